@@ -1,0 +1,23 @@
+"""Adapt an action recogniser to footage that nobody has labelled."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tsda.errors import InputError
+
+if TYPE_CHECKING:
+    from tsda import flow
+    from tsda.apis.testing import test
+    from tsda.apis.training import train
+
+__all__ = ["InputError", "flow", "test", "train"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use: torch takes seconds, and neither flow nor `--help` needs it."""
+    if name == "flow":
+        return import_module("tsda.flow")
+    if name in ("train", "test"):
+        return getattr(import_module(f"tsda.apis.{name}ing"), name)
+    raise AttributeError(f"module 'tsda' has no attribute {name!r}")

@@ -1,0 +1,62 @@
+"""Log lines and progress bars, which share the error stream."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+
+_console = Console(stderr=True)
+
+
+class _ConsoleHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _console.out(self.format(record), highlight=False)  # File names are never markup.
+
+
+log = logging.getLogger("tsda")
+log.addHandler(_ConsoleHandler())
+log.setLevel(logging.INFO)
+log.propagate = False
+
+
+@contextmanager
+def log_to(path: Path) -> Iterator[None]:
+    """Append the log to a file as well."""
+    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        handler.close()
+
+
+@contextmanager
+def progress_bar(title: str, total: float, done: float = 0) -> Iterator[Callable[[float], None]]:
+    """Show a bar with the time left, on a terminal. Yields the function that advances it."""
+    with Progress(
+        TextColumn(title, markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        TimeRemainingColumn(),
+        TextColumn("left"),
+        console=_console,
+        transient=True,
+        disable=not _console.is_terminal,
+        refresh_per_second=2,
+        speed_estimate_period=600,
+    ) as progress:
+        task = progress.add_task(title, total=total, completed=done)
+        yield lambda amount: progress.advance(task, amount)
