@@ -1,0 +1,198 @@
+"""Turn many videos into stored clips, on all cores.
+
+The decoder, the kernel and the JPEG encoder all release the GIL, so threads are enough. Each video
+has a thread that decodes and writes; chunks of its frames go to a pool that all videos share. One
+long video therefore fills the machine as well as many short ones, in bounded memory.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from tsda.console import progress_bar
+from tsda.errors import InputError, listed
+from tsda.files import digest
+from tsda.flow.pyramid import tvl1
+from tsda.media import store
+from tsda.media.store import Extraction, Layout, Record
+from tsda.media.video import read_frames
+from tsda.schema import NewerFormatError, differences
+
+CHUNK = 8  # Frames per task.
+
+Files = list[tuple[str, bytes]]
+
+
+@dataclass
+class Outcome:
+    extracted: int = 0
+    skipped: int = 0
+    failed: dict[Path, str] = field(default_factory=dict)  # Each bad video, and why.
+
+    def __str__(self) -> str:
+        return f"{self.extracted} videos extracted, {self.skipped} already finished"
+
+    def require_all(self) -> None:
+        if self.failed:
+            faults = [f"{video}: {why}" for video, why in sorted(self.failed.items())]
+            total = self.extracted + self.skipped + len(faults)
+            raise InputError(f"{len(faults)} of {total} videos failed:{listed(faults, total)}")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def quantise(flow: np.ndarray, bound: int) -> np.ndarray:
+    """Flow in pixels as bytes: -bound is 0, no motion is 128 and +bound is 255."""
+    return (np.clip(flow, -bound, bound) * (127.5 / bound) + 128).astype(np.uint8)
+
+
+def stored_size(width: int, height: int, size: int | tuple[int, int]) -> tuple[int, int]:
+    if isinstance(size, tuple):
+        return size
+    scale = size / min(width, height) if size else 1
+    return round(width * scale), round(height * scale)
+
+
+def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Bilinear, but averaging where the image shrinks: aliasing would look like motion."""
+    shrinks = size[0] < image.shape[1] and size[1] < image.shape[0]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+
+
+def extract_videos(
+    outputs: Mapping[Path, Path],
+    settings: Extraction,
+    layout: Layout = "packed",
+    workers: int | None = None,
+) -> Outcome:
+    """Store each video (a key) at its output path (the value), unless it is there already."""
+    workers = workers or usable_cores()
+    outcome = Outcome()
+    sizes = {video: video.stat().st_size if video.exists() else 0 for video in outputs}
+    with (
+        progress_bar(f"Extracting {len(outputs)} videos", sum(sizes.values())) as advance,
+        ThreadPoolExecutor(workers) as kernels,
+        ThreadPoolExecutor(workers) as readers,
+    ):
+        extractor = _Extractor(settings, layout, kernels, threading.Semaphore(2 * workers))
+
+        def run(video: Path) -> bool:
+            left = sizes[video]
+
+            def on_bytes(size: int) -> None:
+                nonlocal left
+                left -= size
+                advance(size)
+
+            try:
+                return extractor.extract(video, outputs[video], on_bytes)
+            finally:
+                advance(left)
+
+        try:
+            jobs = {readers.submit(run, video): video for video in outputs}
+            for job in as_completed(jobs):
+                try:
+                    if job.result():
+                        outcome.extracted += 1
+                    else:
+                        outcome.skipped += 1
+                except (InputError, OSError) as error:
+                    outcome.failed[jobs[job]] = str(error)
+        finally:
+            extractor.stop.set()
+            readers.shutdown(cancel_futures=True)
+    return outcome
+
+
+@dataclass
+class _Extractor:
+    settings: Extraction
+    layout: Layout
+    kernels: ThreadPoolExecutor
+    slots: threading.Semaphore  # Bounds the decoded chunks that wait for a kernel.
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    def extract(self, video: Path, out: Path, on_bytes: Callable[[int], None]) -> bool:
+        """Returns whether there was anything to do."""
+        sha256 = digest(video)
+        if self._is_finished(out, sha256):
+            return False
+        if not store.is_replaceable(out):
+            raise InputError(f"{out} exists and holds files that tsda did not write")
+        pending: deque[Future[Files]] = deque()
+        count, last = 0, None
+        with store.new_clip(out, self.layout) as add, closing(self._frames(video, on_bytes)) as it:
+
+            def write_next() -> None:
+                for name, data in pending.popleft().result():
+                    add(name, data)
+
+            while chunk := list(islice(it, CHUNK)):
+                self.slots.acquire()
+                pending.append(self.kernels.submit(self._encode_chunk, last, chunk, count))
+                pending[-1].add_done_callback(lambda _: self.slots.release())
+                count, last = count + len(chunk), chunk[-1]
+                while pending and pending[0].done():
+                    write_next()
+            if last is None or count < 2:
+                raise InputError(f"too short for flow: {count} of at least 2 frames")
+            while pending:
+                write_next()
+            record = Record(
+                video_sha256=sha256,
+                frames=count,
+                width=last.shape[1],
+                height=last.shape[0],
+                extraction=self.settings,
+            )
+            add(store.RECORD_NAME, record.model_dump_json(indent=1).encode())
+        return True
+
+    def _is_finished(self, out: Path, sha256: str) -> bool:
+        try:
+            record = store.open_clip(out).record
+        except NewerFormatError:
+            raise
+        except (InputError, FileNotFoundError):
+            return False
+        if record and (changed := differences(dict(record.extraction), dict(self.settings))):
+            raise InputError(
+                f"{out} was made with other settings ({'; '.join(changed)}): "
+                "delete it or choose another folder"
+            )
+        return record is not None and record.video_sha256 == sha256
+
+    def _frames(self, video: Path, on_bytes: Callable[[int], None]) -> Generator[np.ndarray]:
+        size = None  # That of the first frame, should the video change size on the way.
+        for frame in read_frames(video, on_bytes):
+            size = size or stored_size(frame.shape[1], frame.shape[0], self.settings.size)
+            yield resize(frame, size)
+
+    def _encode_chunk(self, last: np.ndarray | None, frames: list[np.ndarray], start: int) -> Files:
+        """The files for `frames`, which are numbered from `start` and follow the frame `last`."""
+        files = []
+        previous = None if last is None else cv2.cvtColor(last, cv2.COLOR_RGB2GRAY)
+        for index, frame in enumerate(frames, start):
+            if self.stop.is_set():
+                raise CancelledError
+            files.append((store.stored_name("img_", index), store.encode(frame)))
+            grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+            if previous is not None:
+                flow = tvl1(previous, grey, self.settings.preset)
+                x, y = cv2.split(quantise(flow, self.settings.bound))
+                files.append((store.stored_name("flow_x_", index - 1), store.encode(x)))
+                files.append((store.stored_name("flow_y_", index - 1), store.encode(y)))
+            previous = grey
+        return files
