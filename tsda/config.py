@@ -1,0 +1,125 @@
+"""The keys of a config, checked; and reading and writing config files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from pprint import pformat
+from typing import Annotated, Any, Literal, Self
+
+from mmengine.config import Config as ConfigFile
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from tsda.errors import InputError
+from tsda.files import write_text
+from tsda.media.store import Extraction, Modality
+from tsda.schema import Schema
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+STAGE_SAMPLES = (50_000, 200_000)  # The paper's budget for each stage, where `epochs` is None.
+_SAVED_HEADER = "# The config of this run, as tsda used it.\n"
+
+
+class ModelConfig(Schema):
+    backbone: str
+    pretrained: str | None  # "imagenet", a weights file, or None for random weights.
+    partial_bn: bool
+
+
+class StreamConfig(Schema):
+    length: PositiveInt  # Flow fields in a snippet; an RGB snippet is one frame.
+    dropout: Annotated[float, Field(ge=0, lt=1)]
+    scales: Annotated[tuple[Annotated[float, Field(gt=0, le=1)], ...], Field(min_length=1)]
+
+
+class InputConfig(Schema):
+    crop: Annotated[int, Field(ge=32)]
+    short_side: PositiveInt  # Of the frames from which scoring and testing crop.
+    snippets: PositiveInt  # Per clip, in training and scoring.
+
+
+class OptimizerConfig(Schema):
+    lr: PositiveFloat
+    backbone_factor: NonNegativeFloat
+    head_factor: NonNegativeFloat
+    momentum: Share
+    weight_decay: NonNegativeFloat
+    clip_norm: PositiveFloat | None
+
+
+class TestingConfig(Schema):
+    snippets: PositiveInt
+    crops: Literal[1, 10]
+    fusion: dict[Modality, PositiveFloat]
+
+
+class Config(Schema):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # A folder may be called 2024.
+
+    source: str | None = None
+    target: str | None = None
+    test_data: str | None = None  # The target itself unless given.
+    rename_classes: dict[str, str] = {}
+    extraction: Extraction
+    model: ModelConfig
+    streams: Annotated[dict[Modality, StreamConfig], Field(min_length=1)]
+    inputs: InputConfig
+    method: dict[str, Any]  # "type" names the method, which checks the other keys.
+    optimizer: OptimizerConfig
+    batch_size: Annotated[int, Field(ge=4, multiple_of=2)]
+    epochs: PositiveInt | None
+    stage1: Share
+    test: TestingConfig
+    seed: NonNegativeInt = 0
+    work_dir: str
+    device: str = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    workers: NonNegativeInt | None = None
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if self.inputs.crop > self.inputs.short_side:
+            raise ValueError("inputs.crop is larger than inputs.short_side")
+        if "rgb" in self.streams and self.streams["rgb"].length != 1:
+            raise ValueError("streams.rgb.length must be 1")
+        if missing := self.streams.keys() - self.test.fusion.keys():
+            raise ValueError(f"test.fusion has no weight for {', '.join(missing)}")
+        return self
+
+    def stages(self, source_clips: int) -> tuple[int, int]:
+        """The last epoch of stage 1, and the last of all: the paper's T0 and T."""
+        if self.epochs is None:
+            first, second = (max(1, samples // source_clips) for samples in STAGE_SAMPLES)
+            return first, first + second
+        return max(1, round(self.stage1 * self.epochs)), self.epochs
+
+
+def load_config(path: Path, options: Mapping[str, Any]) -> Config:
+    """Run a config file and apply `options`, whose keys may be dotted."""
+    try:
+        file = ConfigFile.fromfile(path, lazy_import=False)
+        file.merge_from_dict(dict(options))
+    except Exception as error:  # A config is the user's own Python, and may raise anything.
+        raise InputError(f"{path}: {type(error).__name__}: {error}") from None
+    values = {key: value for key, value in file.to_dict().items() if not key.startswith("_")}
+    return Config.check({"work_dir": f"work_dirs/{path.stem}"} | values, path)
+
+
+def save_config(config: Config, path: Path) -> None:
+    lines = (
+        f"{key} = {pformat(value, sort_dicts=False)}\n"
+        for key, value in config.model_dump().items()
+    )
+    write_text(path, _SAVED_HEADER + "".join(lines))
+
+
+def is_saved_config(path: Path) -> bool:
+    """Whether `save_config` wrote this file, and not a user."""
+    return path.read_bytes().startswith(_SAVED_HEADER.encode())

@@ -1,0 +1,106 @@
+"""Find the clips that a folder or a list names, and their labels as written."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tsda.errors import InputError, listed
+from tsda.media.store import FRAME_NAME, PACKED_SUFFIX, RECORD_NAME
+from tsda.media.video import VIDEO_SUFFIXES
+
+LIST_SUFFIXES = (".txt", ".lst", ".list")
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    label: str | int | None  # A class name, or a list's number.
+    origin: str  # Where it was named, for messages.
+    frames: int | None = None  # As a list of frame folders states it.
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() != PACKED_SUFFIX and not path.is_dir()
+
+
+def is_list(path: Path) -> bool:
+    return path.suffix.lower() in LIST_SUFFIXES and not path.is_dir()
+
+
+def list_entries(data: Path) -> list[Entry]:
+    """The videos, stored clips and frame folders in a folder, in a list, or the one given."""
+    if not data.exists():
+        raise InputError(f"{data}: no such file or folder")
+    if is_list(data):
+        entries = _read_list(data)
+    elif data.is_dir():
+        entries = []
+        for path in _walk(data, frozenset()):
+            parts = path.relative_to(data).parts
+            entries.append(Entry(path, parts[0] if len(parts) > 1 else None, str(path)))
+    else:
+        entries = [Entry(data, None, str(data))]
+    if not entries:
+        raise InputError(f"{data}: no videos, stored clips or frame folders found")
+    return entries
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that hold anything, stripped, with their numbers."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
+    return ((number, line) for number, line in lines if line)
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """Links are followed, except back into a folder `above`."""
+    real = folder.resolve()
+    if real in above:
+        return
+    names = sorted(n for n in os.listdir(folder) if not n.startswith(".") and n != "__MACOSX")
+    clips = {n for n in names if Path(n).suffix.lower() in VIDEO_SUFFIXES | {PACKED_SUFFIX}}
+    if not clips and (RECORD_NAME in names or any(map(FRAME_NAME.fullmatch, names))):
+        yield folder
+        return
+    for name in names:
+        if (folder / name).is_dir():
+            yield from _walk(folder / name, above | {real})
+        elif name in clips:
+            yield folder / name
+
+
+def _read_list(file: Path) -> list[Entry]:
+    """Lines of `PATH [LABEL]` or `FOLDER FRAMES LABEL`; paths start from the list's folder."""
+    if re.search(r"_test_split\d+$", file.stem):
+        raise InputError(
+            f"{file}: the numbers in an HMDB51 split file are not labels; "
+            "preprocessing/ucf_hmdb.py picks clips by these files"
+        )
+    entries, faults = [], []
+    for number, line in read_lines(file):
+        origin = f"{file}, line {number}"
+        # Names may hold spaces, so the path is the longest start of the line that exists.
+        readings = (line.rsplit(maxsplit=columns) for columns in range(3))
+        fields = next((r for r in readings if os.path.exists(file.parent / r[0])), None)
+        if fields is None:
+            faults.append(f"line {number}: no such file in {file.parent}: {line}")
+            continue
+        path, numbers = file.parent / fields[0], fields[1:]
+        if not all(re.fullmatch(r"-?[0-9]{1,9}", text) for text in numbers):
+            faults.append(f"line {number}: expected a label's number, got {' '.join(numbers)!r}")
+        elif len(numbers) == 2 and is_video(path):
+            faults.append(f"line {number}: expected one label after a video, got two")
+        else:
+            label = int(numbers[-1]) if numbers else None
+            entries.append(Entry(path, label, origin, int(numbers[0]) if numbers[1:] else None))
+    counts = Counter(os.path.abspath(entry.path) for entry in entries)
+    faults += [f"listed {n} times: {path}" for path, n in counts.items() if n > 1]
+    if faults:
+        raise InputError(f"{file}:{listed(faults)}")
+    return entries
