@@ -1,0 +1,77 @@
+"""The model file: every stream's weights, and all that is needed to apply them to a raw video."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import PositiveInt
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import nn
+
+from tsda.config import InputConfig, TestingConfig
+from tsda.errors import InputError
+from tsda.files import written_aside
+from tsda.media.store import Extraction, Modality
+from tsda.models.backbones import build_backbone
+from tsda.models.normalisation import Normalisation
+from tsda.models.tsn import TSN
+from tsda.schema import Schema, check_format
+
+FORMAT = 1
+
+
+class StreamCard(Schema):
+    backbone: str
+    length: PositiveInt
+    normalisation: Normalisation
+
+
+class Card(Schema):
+    """The file's metadata."""
+
+    format: int = FORMAT
+    classes: list[str]
+    streams: dict[Modality, StreamCard]
+    extraction: Extraction
+    inputs: InputConfig
+    test: TestingConfig
+
+
+@dataclass(frozen=True)
+class Model:
+    card: Card
+    networks: dict[Modality, TSN]
+
+
+def _as_one(model: Model) -> nn.Module:
+    return nn.ModuleDict({str(modality): network for modality, network in model.networks.items()})
+
+
+def save_model(model: Model, path: Path) -> None:
+    tensors = {key: value.cpu().contiguous() for key, value in _as_one(model).state_dict().items()}
+    with written_aside(path) as aside:
+        aside.write_bytes(save(tensors, {"tsda": model.card.model_dump_json()}))
+
+
+def load_model(path: Path) -> Model:
+    if not path.is_file():
+        raise InputError(f"{path}: no such model file")
+    try:
+        with safe_open(path, "pt") as file:
+            values = json.loads((file.metadata() or {}).get("tsda", "null"))
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+    except (SafetensorError, json.JSONDecodeError) as error:
+        raise InputError(f"{path}: not a whole model file ({error})") from None
+    check_format(values, FORMAT, path)
+    card = Card.check(values, path)
+    model = Model(card, {})
+    for modality, stream in card.streams.items():
+        backbone = build_backbone(stream.backbone, None, card.inputs.crop)
+        backbone = backbone._replace(normalisation=stream.normalisation)
+        model.networks[modality] = TSN(backbone, modality, stream.length, len(card.classes)).eval()
+    try:
+        _as_one(model).load_state_dict(tensors)
+    except RuntimeError as error:
+        raise InputError(f"{path}: its weights do not fit: {str(error)[:300]}") from None
+    return model
