@@ -1,0 +1,1 @@
+"""What Python callers and the commands both use."""

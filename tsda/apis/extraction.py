@@ -1,0 +1,52 @@
+"""Extract a collection of videos into a folder that mirrors it. Nothing here imports torch."""
+
+import os
+from collections import defaultdict
+from pathlib import Path
+
+from tsda.datasets.labels import CLASSES_NAME
+from tsda.datasets.listing import is_video, list_entries
+from tsda.errors import InputError, listed
+from tsda.files import written_aside
+from tsda.flow.extract import Outcome, extract_videos
+from tsda.media.store import PACKED_SUFFIX, Extraction, Layout
+
+
+def extract_flow(
+    videos: Path,
+    out: Path,
+    settings: Extraction,
+    layout: Layout = "packed",
+    workers: int | None = None,
+) -> Outcome:
+    """`videos` is a file, a folder or a list. Bad videos are reported in the outcome."""
+    paths = [entry.path for entry in list_entries(videos) if is_video(entry.path)]
+    if not paths:
+        raise InputError(f"{videos}: no videos found")
+    folder = videos if videos.is_dir() else videos.parent
+    outputs = _mirrored(paths, folder, out, PACKED_SUFFIX if layout == "packed" else "")
+    out.mkdir(parents=True, exist_ok=True)
+    if videos.is_dir() and (videos / CLASSES_NAME).is_file() and not (out / CLASSES_NAME).exists():
+        with written_aside(out / CLASSES_NAME) as aside:
+            aside.write_bytes((videos / CLASSES_NAME).read_bytes())
+    return extract_videos(outputs, settings, layout, workers)
+
+
+def _mirrored(videos: list[Path], folder: Path, out: Path, suffix: str) -> dict[Path, Path]:
+    """Each video's place under `out`. A list may name videos outside its own `folder`."""
+    root, stems = Path(os.path.abspath(folder)), {}
+    for video in videos:
+        stems[video] = Path(os.path.abspath(video)).with_suffix("")
+    if not all(stem.parent.is_relative_to(root) for stem in stems.values()):
+        root = Path(os.path.commonpath([stem.parent for stem in stems.values()]))
+    outputs = {video: out / f"{stem.relative_to(root)}{suffix}" for video, stem in stems.items()}
+
+    sharing = defaultdict(list)
+    for video, output in outputs.items():
+        sharing[output].append(str(video))
+    for video, output in outputs.items():  # A frame folder cannot hold another.
+        for parent in sharing.keys() & set(output.parents):
+            sharing[parent].append(str(video))
+    if clashes := [" and ".join(group) for group in sharing.values() if len(group) > 1]:
+        raise InputError(f"these videos would share one output; rename one:{listed(clashes)}")
+    return outputs

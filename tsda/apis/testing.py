@@ -1,0 +1,90 @@
+"""Score a finished model on labelled clips. Nothing else reads a target's labels."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tsda.apis.options import PathLike, configured
+from tsda.apis.training import CONFIG_NAME, MODEL_NAME
+from tsda.config import Config, is_saved_config, load_config
+from tsda.console import log
+from tsda.datasets.clips import open_clips
+from tsda.datasets.labels import class_numbers
+from tsda.datasets.listing import list_entries
+from tsda.datasets.snippets import SnippetReader
+from tsda.engine.inference import score_clips
+from tsda.engine.runtime import choose_runtime
+from tsda.errors import InputError
+from tsda.evaluation.metrics import accuracies, fuse
+from tsda.evaluation.scores import write_scores
+from tsda.files import write_text
+from tsda.models.model_file import load_model
+
+
+def test(
+    config: PathLike,
+    model: PathLike | None = None,
+    *,
+    target: PathLike | None = None,
+    work_dir: PathLike | None = None,
+    cfg_options: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Write `scores.csv` and `metrics.json` in the work folder, and return the metrics."""
+    cfg = configured(config, cfg_options, test_data=target, work_dir=work_dir)
+    folder = Path(cfg.work_dir)
+    model_path = Path(model or folder / MODEL_NAME)
+    loaded, runtime = load_model(model_path), choose_runtime(cfg)
+    card, protocol = loaded.card, cfg.test
+    if missing := card.streams.keys() - protocol.fusion.keys():
+        raise InputError(f"test.fusion has no weight for the model's {', '.join(missing)} stream")
+
+    data = _test_data(cfg)
+    entries = list_entries(data)
+    labels = np.array(class_numbers(data, entries, card.classes, cfg.rename_classes))
+    clips, _ = open_clips(entries, card.streams, card.extraction, required_by=str(model_path))
+    order = sorted(range(len(clips)), key=lambda row: clips[row].identity)  # Not the list's.
+    clips, labels = [clips[row] for row in order], labels[order]
+    log.info(
+        f"Testing {model_path} on {data}, on {runtime}: "
+        f"{len(clips)} clips x {protocol.snippets} snippets x {protocol.crops} crops"
+    )
+
+    streams = {}
+    for modality, network in loaded.networks.items():
+        reader = SnippetReader(
+            modality, network.length, protocol.snippets, card.inputs.crop, card.inputs.short_side
+        )
+        network.to(runtime.device)
+        scores = score_clips(
+            network,
+            lambda output: {"logits": output.logits},
+            clips,
+            reader,
+            protocol.crops,
+            runtime,
+        )
+        streams[modality] = scores["logits"].numpy()
+    logits = {str(modality): values for modality, values in streams.items()}
+    logits["fused"] = fuse(streams, protocol.fusion)
+    if not np.isfinite(logits["fused"]).all():
+        raise InputError(f"{model_path} gives scores that are not finite")
+
+    metrics = accuracies(logits, labels, card.classes)
+    metrics["fusion"] = {modality: protocol.fusion[modality] for modality in streams}
+    paths = [entries[row].path for row in order]
+    write_scores(folder / "scores.csv", paths, labels, logits, card.classes)
+    write_text(folder / "metrics.json", json.dumps(metrics, indent=1) + "\n")
+    return metrics
+
+
+def _test_data(cfg: Config) -> Path:
+    """What the config names, or else the target that the run was given."""
+    saved = Path(cfg.work_dir) / CONFIG_NAME
+    if not (cfg.test_data or cfg.target) and saved.exists() and is_saved_config(saved):
+        cfg = load_config(saved, {})
+    if data := cfg.test_data or cfg.target:
+        return Path(data)
+    raise InputError("no data to test on: give --target")

@@ -1,0 +1,149 @@
+"""Train a config: from the user's data to a model file."""
+
+import json
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from tsda.apis.options import PathLike, configured
+from tsda.config import Config, is_saved_config, save_config
+from tsda.console import log, log_to, progress_bar
+from tsda.datasets.clips import TrainingData, open_clips
+from tsda.datasets.labels import class_numbers, source_classes
+from tsda.datasets.listing import list_entries
+from tsda.engine.checkpoint import describe_run, load_checkpoint, save_checkpoint
+from tsda.engine.loop import Loop
+from tsda.engine.runtime import choose_runtime
+from tsda.engine.stream import Stream
+from tsda.errors import InputError
+from tsda.files import write_text
+from tsda.methods import find_method
+from tsda.models.model_file import Card, Model, StreamCard, save_model
+
+MODEL_NAME = "model.safetensors"
+CONFIG_NAME = "config.py"
+CHECKPOINT_NAME = "checkpoint.pt"
+
+
+def train(
+    config: PathLike,
+    *,
+    source: PathLike | None = None,
+    target: PathLike | None = None,
+    work_dir: PathLike | None = None,
+    seed: int | None = None,
+    resume: bool = False,
+    cfg_options: Mapping[str, Any] | None = None,
+) -> Path:
+    """Run the config file's experiment, and return the path of the model file."""
+    cfg = configured(
+        config, cfg_options, source=source, target=target, work_dir=work_dir, seed=seed
+    )
+    folder = Path(cfg.work_dir)
+    resuming = (folder / CHECKPOINT_NAME).exists()
+    if resuming and not resume:
+        raise InputError(f"{folder} holds a run: continue it with --resume, or use --work-dir")
+    if not resuming and (folder / MODEL_NAME).exists():
+        raise InputError(f"{folder} holds a model and no checkpoint: choose another --work-dir")
+    if (folder / CONFIG_NAME).exists() and not is_saved_config(folder / CONFIG_NAME):
+        raise InputError(f"training would overwrite your {folder / CONFIG_NAME}: use --work-dir")
+
+    streams, data = _prepare(cfg)
+    loop, run = Loop(streams, data, cfg), describe_run(cfg, data)
+    records = load_checkpoint(folder / CHECKPOINT_NAME, run, streams) if resuming else []
+    done = len(streams[0].accuracies)
+    if done < loop.epochs or not (folder / CONFIG_NAME).exists():
+        save_config(cfg.model_copy(update={"extraction": data.extraction}), folder / CONFIG_NAME)
+    with log_to(folder / "train.log"):
+        log.info(
+            f"{cfg.method['type']} on {streams[0].runtime}: {len(data.source)} source and "
+            f"{len(data.target)} target clips, {len(data.classes)} classes, "
+            f"{loop.epochs} epochs ({loop.stage1_epochs} in stage 1)"
+        )
+        if resume:
+            log.info(
+                f"Resuming after epoch {done}" if done else "No checkpoint: starting at epoch 1"
+            )
+        _run_epochs(loop, done, folder, run, records)
+        if not (folder / MODEL_NAME).exists():
+            save_model(_as_model(streams, data, cfg), folder / MODEL_NAME)
+        log.info(f"Model: {folder / MODEL_NAME}")
+    return folder / MODEL_NAME
+
+
+def _prepare(cfg: Config) -> tuple[list[Stream], TrainingData]:
+    """Whatever can fail quickly comes before extraction, which may take hours."""
+    kind, _ = find_method(cfg.method)
+    if cfg.source is None or (cfg.target is None and kind.uses_target):
+        raise InputError(
+            f"no {'target' if cfg.source else 'source'} data: give --source and --target"
+        )
+    sources = list_entries(Path(cfg.source))
+    targets = list_entries(Path(cfg.target)) if cfg.target and kind.uses_target else []
+    classes = source_classes(Path(cfg.source), sources, cfg.rename_classes)
+    labels = class_numbers(Path(cfg.source), sources, classes, cfg.rename_classes)
+
+    runtime = choose_runtime(cfg)
+    # Flow trains first, on RGB's selection.
+    streams = [Stream(modality, cfg, len(classes), runtime) for modality in sorted(cfg.streams)]
+    if streams[0].method.teacher in ("other", "average") and len(streams) != 2:
+        raise InputError(f"{cfg.method['type']} needs an RGB and a flow stream")
+
+    clips, extraction = open_clips(sources + targets, cfg.streams, cfg.extraction)
+    # Ordered by content, so that neither folders nor the order of a list can steer training.
+    labelled = sorted(zip(clips, labels, strict=False), key=lambda c: (c[0].identity, c[1]))
+    unlabelled = sorted(clips[len(sources) :], key=lambda clip: clip.identity)
+    source, labels = [clip for clip, _ in labelled], [label for _, label in labelled]
+    return streams, TrainingData(classes, source, labels, unlabelled, extraction)
+
+
+def _run_epochs(
+    loop: Loop, done: int, folder: Path, run: dict[str, Any], records: list[dict[str, Any]]
+) -> None:
+    def write_records() -> None:
+        write_text(folder / "records.jsonl", "".join(json.dumps(r) + "\n" for r in records))
+
+    write_records()
+    with progress_bar("Training", loop.epochs, done) as advance:
+        for epoch in range(done + 1, loop.epochs + 1):
+            start = time.monotonic()
+            for record in loop.run_epoch(epoch, advance):
+                records.append(record)
+                log.info(_describe(record, loop.epochs))
+            save_checkpoint(folder / CHECKPOINT_NAME, run, loop.streams, records)
+            write_records()
+            seconds = time.monotonic() - start
+            left = timedelta(seconds=round(seconds * (loop.epochs - epoch)))
+            log.info(f"epoch {epoch}/{loop.epochs} took {seconds:.0f} s, about {left} left")
+
+
+def _describe(record: dict[str, Any], epochs: int) -> str:
+    parts = [f"epoch {record['epoch']}/{epochs} {record['stream']:4}"]
+    parts += [f"{name} loss {value:.3f}" for name, value in record["losses"].items()]
+    parts.append(f"source accuracy {record['source_accuracy']:.1f}")
+    for name, values in record["method"].items():
+        parts.append(f"{name} " + " ".join(f"{value:.2f}" for value in values))
+    if record["css"] or record["dss"]:
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in record["class_shares"].items())
+        parts.append(f"CSS {record['css']} ({shares})  DSS {record['dss']}")
+    return "  ".join(parts)
+
+
+def _as_model(streams: list[Stream], data: TrainingData, cfg: Config) -> Model:
+    networks = {stream.modality: stream.network for stream in reversed(streams)}
+    cards = {
+        modality: StreamCard(
+            backbone=cfg.model.backbone, length=network.length, normalisation=network.normalisation
+        )
+        for modality, network in networks.items()
+    }
+    card = Card(
+        classes=data.classes,
+        streams=cards,
+        extraction=data.extraction,
+        inputs=cfg.inputs,
+        test=cfg.test,
+    )
+    return Model(card, networks)

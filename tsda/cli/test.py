@@ -1,0 +1,31 @@
+"""Score a trained model on labelled clips: each stream, and the two fused."""
+
+import argparse
+
+import tsda
+from tsda.cli.arguments import add_config_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+    parser.add_argument("model", nargs="?", help="the work folder's model.safetensors unless given")
+    parser.add_argument("--target", metavar="DATA", help="a folder per class, or a labelled list")
+
+
+def run(args: argparse.Namespace) -> None:
+    metrics = tsda.test(
+        args.config,
+        args.model,
+        target=args.target,
+        work_dir=args.work_dir,
+        cfg_options=args.cfg_options,
+    )
+    columns, per_class = list(metrics["top1"]), metrics["per_class"]
+    rows = [(f"  {name}", {c: per_class[c][name] for c in columns}) for name in per_class["fused"]]
+    rows = [("top-1", metrics["top1"]), ("mean per class", metrics["mean_class"]), *rows]
+    width = max(len(title) for title, _ in rows)
+    fusion = " + ".join(f"{weight:g} x {name}" for name, weight in metrics["fusion"].items())
+    print(f"Accuracy in percent on {metrics['clips']} clips; fused = {fusion}")
+    print(" " * width + "".join(f"{column:>8}" for column in columns))
+    for title, values in rows:
+        print(title.ljust(width) + "".join(f"{values[column]:8.1f}" for column in columns))

@@ -1,0 +1,26 @@
+"""Train on a labelled source and an unlabelled target."""
+
+import argparse
+
+import tsda
+from tsda.cli.arguments import add_config_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+    parser.add_argument("--source", metavar="DATA", help="a folder per class, or a labelled list")
+    parser.add_argument("--target", metavar="DATA", help="a folder or a list; labels are not read")
+    parser.add_argument("--seed", type=int, metavar="N")
+    parser.add_argument("--resume", action="store_true", help="continue the run in the work folder")
+
+
+def run(args: argparse.Namespace) -> None:
+    tsda.train(
+        args.config,
+        source=args.source,
+        target=args.target,
+        work_dir=args.work_dir,
+        seed=args.seed,
+        resume=args.resume,
+        cfg_options=args.cfg_options,
+    )

@@ -1,0 +1,61 @@
+"""The state of a run after an epoch. Random draws follow from the epoch, so none is stored."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tsda.config import Config
+from tsda.datasets.clips import TrainingData
+from tsda.engine.stream import Stream
+from tsda.errors import InputError, listed
+from tsda.files import written_aside
+from tsda.methods import find_method
+from tsda.models.torch_file import load_tensors
+from tsda.schema import check_format, differences
+
+FORMAT = 1
+
+# These may change on resuming. The data may move: it is compared by content.
+_FREE_KEYS = {"source", "target", "test_data", "test", "work_dir", "device", "precision", "workers"}
+
+
+def describe_run(config: Config, data: TrainingData) -> dict[str, Any]:
+    """Everything that a resumed run must share with the one that it continues."""
+
+    def summary(items: Sequence[object]) -> str:
+        return f"{len(items)} clips ({hashlib.sha256(json.dumps(items).encode()).hexdigest()[:12]})"
+
+    return config.model_dump(exclude=_FREE_KEYS | {"rename_classes"}) | {
+        "method": config.method | find_method(config.method)[1].model_dump(),
+        "extraction": data.extraction.model_dump(),
+        "classes": data.classes,
+        "source": summary([(c.identity, y) for c, y in zip(data.source, data.labels, strict=True)]),
+        "target": summary([clip.identity for clip in data.target]),
+    }
+
+
+def save_checkpoint(
+    path: Path, run: dict[str, Any], streams: Sequence[Stream], records: list[dict[str, Any]]
+) -> None:
+    states = {stream.modality: stream.state_dict() for stream in streams}
+    with written_aside(path) as aside, aside.open("wb") as file:
+        torch.save({"format": FORMAT, "run": run, "streams": states, "records": records}, file)
+
+
+def load_checkpoint(
+    path: Path, run: dict[str, Any], streams: Sequence[Stream]
+) -> list[dict[str, Any]]:
+    """Restore the streams, and return the records of the finished epochs."""
+    state = load_tensors(path)
+    check_format(state, FORMAT, path)
+    if changed := differences(run, state["run"]):
+        raise InputError(
+            f"cannot resume: these differ from the run in {path.parent}:{listed(changed)}"
+        )
+    for stream in streams:
+        stream.load_state_dict(state["streams"][stream.modality])
+    return list(state["records"])

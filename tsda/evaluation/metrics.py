@@ -1,0 +1,30 @@
+"""Fuse the streams, and score predictions against labels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tsda.media.store import Modality
+
+
+def fuse(logits: Mapping[Modality, np.ndarray], weights: Mapping[Modality, float]) -> np.ndarray:
+    """The weighted sum of logits, never of probabilities."""
+    return np.sum([weights[modality] * values for modality, values in logits.items()], axis=0)
+
+
+def accuracies(
+    logits: Mapping[str, np.ndarray], labels: np.ndarray, classes: list[str]
+) -> dict[str, Any]:
+    """Percentages for each set of logits. Classes without a clip are left out."""
+    right = {name: values.argmax(1) == labels for name, values in logits.items()}
+    per_class = {
+        name: {classes[k]: 100 * float(hits[labels == k].mean()) for k in np.unique(labels)}
+        for name, hits in right.items()
+    }
+    return {
+        "clips": len(labels),
+        "top1": {name: 100 * float(hits.mean()) for name, hits in right.items()},
+        "mean_class": {name: sum(row.values()) / len(row) for name, row in per_class.items()},
+        "per_class": per_class,
+    }
