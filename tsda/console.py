@@ -43,7 +43,7 @@ def log_to(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(title: str, total: float, done: float = 0) -> Iterator[Callable[[float], None]]:
+def progress_bar(title: str, total: float, done: int = 0) -> Iterator[Callable[[float], None]]:
     """Show a bar with the time left, on a terminal. Yields the function that advances it."""
     with Progress(
         TextColumn(title, markup=False),

@@ -20,7 +20,7 @@ def extract_flow(
     workers: int | None = None,
 ) -> Outcome:
     """`videos` is a file, a folder or a list. Bad videos are reported in the outcome."""
-    paths = [entry.path for entry in list_entries(videos) if is_video(entry.path)]
+    paths = [entry.path for entry in list_entries(videos, missing_ok=True) if is_video(entry.path)]
     if not paths:
         raise InputError(f"{videos}: no videos found")
     folder = videos if videos.is_dir() else videos.parent

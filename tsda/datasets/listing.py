@@ -30,12 +30,12 @@ def is_list(path: Path) -> bool:
     return path.suffix.lower() in LIST_SUFFIXES and not path.is_dir()
 
 
-def list_entries(data: Path) -> list[Entry]:
+def list_entries(data: Path, missing_ok: bool = False) -> list[Entry]:
     """The videos, stored clips and frame folders in a folder, in a list, or the one given."""
     if not data.exists():
         raise InputError(f"{data}: no such file or folder")
     if is_list(data):
-        entries = _read_list(data)
+        entries = _read_list(data, missing_ok)
     elif data.is_dir():
         entries = []
         for path in _walk(data, frozenset()):
@@ -75,7 +75,7 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
             yield folder / name
 
 
-def _read_list(file: Path) -> list[Entry]:
+def _read_list(file: Path, missing_ok: bool) -> list[Entry]:
     """Lines of `PATH [LABEL]` or `FOLDER FRAMES LABEL`; paths start from the list's folder."""
     if re.search(r"_test_split\d+$", file.stem):
         raise InputError(
@@ -88,6 +88,9 @@ def _read_list(file: Path) -> list[Entry]:
         # Names may hold spaces, so the path is the longest start of the line that exists.
         readings = (line.rsplit(maxsplit=columns) for columns in range(3))
         fields = next((r for r in readings if os.path.exists(file.parent / r[0])), None)
+        if fields is None and missing_ok:
+            entries.append(Entry(file.parent / re.sub(r"(\s+\d+)+$", "", line), None, origin))
+            continue
         if fields is None:
             faults.append(f"line {number}: no such file in {file.parent}: {line}")
             continue

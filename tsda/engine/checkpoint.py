@@ -14,7 +14,7 @@ from tsda.engine.stream import Stream
 from tsda.errors import InputError, listed
 from tsda.files import written_aside
 from tsda.methods import find_method
-from tsda.models.torch_file import load_tensors
+from tsda.models.weights import load_tensors
 from tsda.schema import check_format, differences
 
 FORMAT = 1

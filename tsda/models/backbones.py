@@ -1,7 +1,7 @@
 """Backbones with four taps: our BN-Inception, or a convolutional network from timm."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import nn
 
@@ -9,6 +9,7 @@ from tsda.errors import InputError
 from tsda.models.bninception import TAP_CHANNELS, BNInception
 from tsda.models.bninception_weights import default_weights, load_weights
 from tsda.models.normalisation import IMAGENET, Normalisation
+from tsda.models.weights import fill, load_tensors
 
 
 class Backbone(NamedTuple):
@@ -23,7 +24,7 @@ def build_backbone(name: str, pretrained: str | None, crop: int) -> Backbone:
     if file and not file.is_file():
         raise InputError(f"model.pretrained: no such file: {file}")
     if name != "bninception":
-        return _from_timm(name, pretrained is not None, file)
+        return _from_timm(name, pretrained == "imagenet", file)
     if crop % 32:
         raise InputError(f"inputs.crop: BN-Inception needs a multiple of 32, not {crop}")
     network = BNInception()
@@ -32,28 +33,23 @@ def build_backbone(name: str, pretrained: str | None, crop: int) -> Backbone:
     return Backbone(network, TAP_CHANNELS, load_weights(network, file or default_weights()))
 
 
-def _from_timm(name: str, pretrained: bool, file: Path | None) -> Backbone:
+def _from_timm(name: str, download: bool, file: Path | None) -> Backbone:
     import timm  # Seconds to import, and BN-Inception does not need it.
 
     if not timm.is_model(name):  # This also keeps a model file from naming a hub or a folder.
         raise InputError(f"model.backbone: {name!r} is neither bninception nor a model in timm")
     try:
-        network = timm.create_model(
-            name,
-            pretrained=pretrained,
-            pretrained_cfg_overlay={"file": str(file)} if file else None,
-            num_classes=0,
-            features_only=True,
-            out_indices=(-4, -3, -2, -1),
+        network: Any = timm.create_model(
+            name, download, features_only=True, out_indices=(-4, -3, -2, -1)
         )
-    except Exception as error:  # From timm, the hub's client or the unpickler.
+    except Exception as error:  # From timm or from the hub's client.
         advice = (
             f" Fetch model.safetensors from https://huggingface.co/timm/{name} "
             "and give its path as the config's model.pretrained"
         )
-        raise InputError(
-            f"cannot load {file or name} ({str(error)[:300]}).{advice if pretrained else ''}"
-        ) from None
+        raise InputError(f"cannot build {name} ({error}).{advice if download else ''}") from None
+    if file:
+        fill(network, load_tensors(file), file)
     colour = network.pretrained_cfg["mean"], network.pretrained_cfg["std"]
     channels = tuple(network.feature_info.channels())
     return Backbone(network, channels, Normalisation.from_unit_range(*colour))

@@ -8,11 +8,11 @@ from http.client import HTTPException
 from pathlib import Path
 
 from tsda.console import log
-from tsda.errors import InputError, listed
+from tsda.errors import InputError
 from tsda.files import cache_folder, digest, written_aside
 from tsda.models.bninception import BLOCKS, BNInception
 from tsda.models.normalisation import CAFFE, IMAGENET, Normalisation
-from tsda.models.torch_file import load_tensors
+from tsda.models.weights import fill, load_tensors
 
 FILE_NAME = "bninception-0774-d79ba5f5.pth"
 URL = f"https://github.com/osmr/imgclsmob/releases/download/v0.0.405/{FILE_NAME}.zip"
@@ -68,20 +68,7 @@ def load_weights(network: BNInception, path: Path) -> Normalisation:
     for ours, pytorchcv, caffe_name in _unit_names():
         prefixes[f"{ours}.conv"] = caffe_name if caffe else f"{pytorchcv}.conv"
         prefixes[f"{ours}.bn"] = f"{caffe_name}_bn" if caffe else f"{pytorchcv}.bn"
-    faults = []
-    for key, tensor in network.state_dict().items():
-        layer, _, part = key.rpartition(".")
-        name = f"{prefixes[layer]}.{part}"
-        if part == "num_batches_tracked":
-            continue
-        if name not in stored:
-            faults.append(f"{name} is missing")
-        elif stored[name].shape not in (tensor.shape, (1, *tensor.shape)):  # TSN's BN is [1, C].
-            faults.append(f"{name} has shape {tuple(stored[name].shape)}")
-        else:
-            tensor.copy_(stored[name].reshape_as(tensor))
-    if faults:
-        raise InputError(f"{path}: not BN-Inception's ImageNet weights:{listed(faults, most=5)}")
+    fill(network, stored, path, prefixes)
     return CAFFE if caffe else IMAGENET
 
 

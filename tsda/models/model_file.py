@@ -16,6 +16,7 @@ from tsda.media.store import Extraction, Modality
 from tsda.models.backbones import build_backbone
 from tsda.models.normalisation import Normalisation
 from tsda.models.tsn import TSN
+from tsda.models.weights import fill
 from tsda.schema import Schema, check_format
 
 FORMAT = 1
@@ -70,8 +71,5 @@ def load_model(path: Path) -> Model:
         backbone = build_backbone(stream.backbone, None, card.inputs.crop)
         backbone = backbone._replace(normalisation=stream.normalisation)
         model.networks[modality] = TSN(backbone, modality, stream.length, len(card.classes)).eval()
-    try:
-        _as_one(model).load_state_dict(tensors)
-    except RuntimeError as error:
-        raise InputError(f"{path}: its weights do not fit: {str(error)[:300]}") from None
+    fill(_as_one(model), tensors, path)
     return model
