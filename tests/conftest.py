@@ -1,0 +1,48 @@
+import subprocess
+from pathlib import Path
+
+import imageio_ffmpeg
+import pytest
+from helpers import make_domain
+from hypothesis import settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """No test touches the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.mktemp("cache")
+        patch.setenv("TSDA_CACHE", str(folder))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs real data in ../shared/data, which is not part of the repository")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def domains(tmp_path_factory):
+    """A source and a target folder of tiny videos. Tests must not change them."""
+    root = tmp_path_factory.mktemp("domains")
+    return make_domain(root / "source", 4, seed=0), make_domain(root / "target", 3, seed=1)
+
+
+@pytest.fixture
+def ffmpeg(tmp_path):
+    """Runs ffmpeg in the test's folder; PATTERN stands for 50 frames of a test pattern."""
+
+    def run(line):
+        line = line.replace("PATTERN", "-f lavfi -i testsrc2=s=96x64:r=25:d=2")
+        command = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", "-y", *line.split()]
+        subprocess.run(command, cwd=tmp_path, check=True)
+        return tmp_path / command[-1]
+
+    return run

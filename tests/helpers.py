@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+import tsda
+
+ROOT = Path(__file__).resolve().parents[1]
+CONFIGS = ROOT / "configs"
+
+TINY = {
+    "model.backbone": "test_resnet",
+    "model.pretrained": None,
+    "extraction.size": 40,
+    "inputs.crop": 32,
+    "inputs.short_side": 40,
+    "inputs.snippets": 2,
+    "test.snippets": 2,
+    "batch_size": 8,
+    "epochs": 3,
+    "stage1": 0.34,
+    "device": "cpu",
+    "precision": "fp32",
+    "workers": 0,
+}
+
+
+def texture(height, width, seed=0):
+    noise = np.random.default_rng(seed).random((height, width), np.float32)
+    smooth = cv2.GaussianBlur(noise, None, 1.5)
+    return cv2.normalize(smooth, None, 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
+
+
+def write_pan(path, dx=2, dy=0, frames=8, seed=0, tint=(1, 1, 1), size=(56, 40)):
+    """A lossless video of a texture that moves by (dx, dy) pixels a frame."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    width, height = size
+    ground = texture(height + 200, width + 200, seed)
+    with av.open(str(path), "w", format="matroska") as container:
+        stream = container.add_stream("ffv1", rate=10)
+        stream.width, stream.height, stream.pix_fmt = width, height, "bgr0"
+        for t in range(frames):
+            grey = ground[100 - dy * t :, 100 - dx * t :][:height, :width]
+            image = (grey[..., None] * np.array(tint)).astype(np.uint8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def make_domain(folder, per_class, seed):
+    """Two classes that differ in colour and in motion."""
+    for n in range(per_class):
+        write_pan(folder / "across" / f"a{n}.mkv", 2, 0, seed=[seed, 0, n], tint=(1, 0.6, 0.3))
+        write_pan(folder / "down" / f"d{n}.mkv", 0, 2, seed=[seed, 1, n], tint=(0.3, 0.6, 1))
+    return folder
+
+
+def train_tiny(source, target, work_dir, config="ts_spcan_small", resume=False, **options):
+    return tsda.train(
+        CONFIGS / f"{config}.py",
+        source=source,
+        target=target,
+        work_dir=work_dir,
+        resume=resume,
+        cfg_options=TINY | options,
+    )

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from tsda import InputError
+from tsda.media.video import read_frames
+
+
+@pytest.mark.parametrize(
+    ("recipe", "frames", "shape"),
+    [
+        ("PATTERN ok.mp4", 50, (64, 96, 3)),
+        ("PATTERN -c:v mpeg4 -bf 2 -g 12 b.avi", 50, (64, 96, 3)),
+        ("PATTERN -vf select='n-1' -fps_mode vfr skip.avi", 49, (64, 96, 3)),
+        (r"PATTERN -vf select='lt(n\,20)+not(mod(n\,5))' -fps_mode vfr vfr.mkv", 26, (64, 96, 3)),
+        ("PATTERN -metadata title=a\udc8c meta.avi", 50, (64, 96, 3)),
+        ("PATTERN -vf scale=97:65 -c:v ffv1 odd.mkv", 50, (65, 97, 3)),
+        ("PATTERN -pix_fmt gray -c:v ffv1 grey.mkv", 50, (64, 96, 3)),
+        ("PATTERN -f lavfi -i sine=d=5 long_audio.mkv", 50, (64, 96, 3)),
+        ("PATTERN stream.ts", 50, (64, 96, 3)),
+    ],
+    ids=lambda value: value.split()[-1] if isinstance(value, str) else "",
+)
+def test_odd_but_whole_videos(ffmpeg, recipe, frames, shape):
+    assert [frame.shape for frame in read_frames(ffmpeg(recipe))] == [shape] * frames
+
+
+def test_a_trimmed_video_is_not_a_truncated_one(ffmpeg):
+    ffmpeg("PATTERN ok.mp4")
+    assert len(list(read_frames(ffmpeg("-ss 0.5 -i ok.mp4 -c copy trim.mp4")))) == 37
+
+
+@pytest.mark.parametrize("angle", [90, 180, 270])
+def test_rotation_is_as_ffmpeg_shows_it(ffmpeg, angle):
+    ffmpeg("PATTERN ok.mp4")
+    ours = next(read_frames(ffmpeg(f"-display_rotation {angle} -i ok.mp4 -c copy rot.mp4")))
+    shown = next(read_frames(ffmpeg("-i rot.mp4 -c:v ffv1 shown.mkv")))
+    assert abs(ours.astype(int) - shown).mean() < 2
+
+
+def test_colours_come_as_rgb(ffmpeg):
+    frame = next(read_frames(ffmpeg("-f lavfi -i color=red:s=96x64:d=1 red.mp4")))
+    np.testing.assert_allclose(frame[30, 30], (253, 0, 0), atol=3)
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    ["-c:v mpeg4 -bf 2 a.avi", "a.mkv", "a.mp4", "-movflags faststart a.mp4"],
+)
+def test_a_cut_file_is_refused(ffmpeg, recipe):
+    video = ffmpeg(f"PATTERN {recipe}")
+    video.write_bytes(video.read_bytes()[: video.stat().st_size * 2 // 3])
+    with pytest.raises(InputError, match=r"truncated|unreadable"):
+        list(read_frames(video))
+
+
+def test_real_files_give_ffprobes_counts(shared):
+    files = (shared / "video" / "originals").iterdir()
+    counts = sorted(sum(1 for _ in read_frames(file)) for file in files)
+    assert counts == [56, 81, 89, 151, 151, 172, 242, 259, 280, 360]
