@@ -1,0 +1,79 @@
+"""Render a synthetic two-domain action set as real video files."""
+
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+ACTIONS = ("bounce", "pulse", "slide", "spin")
+DOMAINS = ("day", "night")
+WIDTH, HEIGHT, FRAMES = 80, 64, 20
+ZOOM = 4  # Shapes are drawn larger and scaled down, for motion finer than a pixel.
+
+
+def render_set(folder: Path, clips_per_class: int) -> None:
+    """Write `folder/<domain>/<action>/<number>.mp4`."""
+    for d, domain in enumerate(DOMAINS):
+        for a, action in enumerate(ACTIONS):
+            (folder / domain / action).mkdir(parents=True, exist_ok=True)
+            for number in range(clips_per_class):
+                frames = _clip(action, domain == "night", np.random.default_rng([d, a, number]))
+                _write(folder / domain / action / f"{number:02d}.mp4", frames)
+
+
+def _clip(action: str, night: bool, rng: np.random.Generator) -> list[np.ndarray]:
+    """By day, a dark shape on a bright ground. By night, a dim one, noise and a drifting camera."""
+    size = WIDTH * ZOOM, HEIGHT * ZOOM
+    low, high = (10, 70) if night else (150, 250)
+    ground = cv2.resize(rng.uniform(low, high, (8, 10, 3)), size, interpolation=cv2.INTER_CUBIC)
+    colour = (rng.uniform(90, 150, 3) if night else rng.uniform(0, 110, 3)).tolist()
+    centre = np.array(size) * rng.uniform(0.42, 0.58, 2)
+    radius, start, speed = rng.uniform(36, 50), rng.uniform(0, 2 * np.pi), rng.uniform(0.35, 0.5)
+    drift = rng.uniform(-2.5, 2.5, 2) * night
+    frames = []
+    for t in range(FRAMES):
+        image = ground.copy()
+        _draw(image, action, centre, radius, start + speed * t, colour)
+        x, y = drift * (t - FRAMES / 2)
+        shift = np.array([[1, 0, x], [0, 1, y]])
+        image = cv2.warpAffine(image, shift, size, borderMode=cv2.BORDER_REFLECT)
+        image = cv2.resize(image, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
+        noisy = image + rng.normal(0, 4 if night else 1, image.shape)
+        frames.append(noisy.clip(0, 255).astype(np.uint8))
+    return frames
+
+
+def _draw(
+    image: np.ndarray,
+    action: str,
+    centre: np.ndarray,
+    radius: float,
+    phase: float,
+    colour: list[float],
+) -> None:
+    """A bouncing ball, a pulsing ring, a sliding box or a spinning bar."""
+
+    def at(x: float, y: float) -> tuple[int, int]:
+        return round(centre[0] + x), round(centre[1] + y)
+
+    swing = np.sin(phase)
+    if action == "bounce":
+        cv2.circle(image, at(0, 36 * swing), round(radius), colour, cv2.FILLED)
+    elif action == "pulse":
+        cv2.circle(image, at(0, 0), round(radius * (1.2 + 0.45 * swing)), colour, 18)
+    elif action == "slide":
+        corners = at(36 * swing - radius, -radius), at(36 * swing + radius, radius)
+        cv2.rectangle(image, *corners, colour, cv2.FILLED)
+    else:
+        x, y = 1.5 * radius * np.cos(phase / 2), 1.5 * radius * np.sin(phase / 2)
+        cv2.line(image, at(-x, -y), at(x, y), colour, 26)
+
+
+def _write(path: Path, frames: list[np.ndarray]) -> None:
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("mpeg4", rate=10)
+        stream.width, stream.height, stream.bit_rate = WIDTH, HEIGHT, 400_000
+        for image in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
+        container.mux(stream.encode())
