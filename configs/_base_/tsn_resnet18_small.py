@@ -10,6 +10,6 @@ optimizer = dict(
     lr=0.002, backbone_factor=1, head_factor=5, momentum=0.9, weight_decay=3e-4, clip_norm=20
 )
 batch_size = 16
-epochs = 7
-stage1 = 0.3
+epochs = 6
+stage1 = 0.34
 test = dict(snippets=10, crops=1, fusion=dict(rgb=1, flow=1.5))
