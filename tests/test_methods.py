@@ -82,7 +82,7 @@ def test_e2_can_loss_and_its_gradients():
 @pytest.mark.parametrize("tap", range(4))
 def test_gate_signs_on_a_real_network(tap, weight):
     """Against a finite difference: the step helps the discriminator, and the features by sign."""
-    method = build(CAN).double().eval()
+    method = build(CAN).eval()
     method.lambdas[:] = weight * torch.eye(4)[tap]
     batch = batch_of(2, snippets=torch.randint(256, (4, 1, 3, 32, 32), dtype=torch.uint8))
 

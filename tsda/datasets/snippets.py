@@ -58,6 +58,8 @@ def load_ahead(
     read: Callable[[Request], Tensor], requests: Sequence[Request], workers: int
 ) -> Iterator[Tensor]:
     """`read(request)` for each request in order, with `workers` processes reading ahead."""
+    if workers:
+        cv2.setNumThreads(0)  # OpenCV's thread pool does not survive a fork.
     # A generator of its own keeps the loader from drawing on the one that dropout uses.
     loader = DataLoader(
         _Requests(read, requests), batch_size=None, num_workers=workers, generator=torch.Generator()

@@ -82,5 +82,6 @@ class TSN(nn.Module):
             x = x.flip(1)
         x = (x.contiguous(memory_format=torch.channels_last) - self.mean) / self.std
         taps = [tap.mean((2, 3)).unflatten(0, snippets.shape[:2]) for tap in self.backbone(x)]
-        features = self.bottleneck(self.dropout(taps[-1]))
-        return Output(self.classifier(features).float().mean(1), [*taps[:-1], features])
+        with torch.autocast(x.device.type, enabled=False):  # bf16 logits would tie in selection.
+            features = self.bottleneck(self.dropout(taps[-1].float()))
+            return Output(self.classifier(features).mean(1), [*taps[:-1], features])
