@@ -171,3 +171,11 @@ def test_the_script_runs_without_torch(tmp_path):
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "numba" in imports and " torch" not in imports
     assert open_clip(tmp_path / "a.clip").record.height == 256
+
+
+def test_videos_outside_a_lists_folder_keep_their_class_folder(tmp_path, extract):
+    write_pan(tmp_path / "in/run/a.mkv")
+    (tmp_path / "lists").mkdir()
+    (tmp_path / "lists/one.txt").write_text("../in/run/a.mkv")
+    assert extract(videos="lists/one.txt") == 0
+    assert tree(tmp_path / "out") == ["run/a.clip"]

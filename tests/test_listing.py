@@ -5,7 +5,7 @@ from helpers import write_pan
 
 from tsda import InputError
 from tsda.apis.extraction import extract_flow
-from tsda.datasets.clips import open_clips
+from tsda.datasets.clips import check_repeats, open_clips
 from tsda.datasets.labels import class_numbers, source_classes
 from tsda.datasets.listing import list_entries
 from tsda.media.store import Extraction
@@ -126,10 +126,10 @@ def test_stored_clips_bring_their_settings_and_must_agree(tmp_path):
     extract_flow(video, tmp_path / "mixed/small", small)
     clips, settings = opened(tmp_path / "mixed")
     assert settings == small and [clip.record.height for clip in clips] == [20, 20]
-    with pytest.raises(InputError, match=r"(?s)the model.*size: 20 against 0"):
-        opened(tmp_path / "mixed", required_by="the model")
+    with pytest.raises(InputError, match=r"(?s)the model.*size: 0 against 20"):
+        opened(tmp_path / "mixed", of_model=NATIVE)
     extract_flow(video, tmp_path / "mixed/whole", NATIVE)
-    with pytest.raises(InputError, match="preset: reference against fast"):
+    with pytest.raises(InputError, match="preset: fast against reference"):
         opened(tmp_path / "mixed")
 
 
@@ -138,3 +138,34 @@ def test_the_cache_never_serves_a_changed_video(tmp_path, cache):
         (clip,), _ = opened(write_pan(tmp_path / "a.mkv", frames=frames))
         assert clip.count("rgb") == frames and clip.path.is_relative_to(cache)
     assert [path.name for path in tmp_path.iterdir()] == ["a.mkv"]
+
+
+def test_half_finished_flow_is_refused(frame_folder):
+    for file in frame_folder.glob("flow_?_0000[3-7].jpg"):
+        file.unlink()
+    with pytest.raises(InputError, match="8 images but 2 flows"):
+        opened(frame_folder)
+
+
+def test_a_foreign_folders_stated_bound_must_be_the_models(frame_folder):
+    assert opened(frame_folder, Extraction(bound=32))[1].bound == 32
+    with pytest.raises(InputError, match="bound: 20 against 32"):
+        opened(frame_folder, Extraction(bound=32), of_model=NATIVE)
+
+
+def test_a_video_is_not_counted_beside_its_own_clip(tmp_path, capsys):
+    video = write_pan(tmp_path / "run/a.mkv")
+    shutil.copy(video, tmp_path / "run/b.mkv")
+    check_repeats(list_entries(tmp_path), opened(tmp_path)[0])
+    assert "copies of one video" in capsys.readouterr().err
+    extract_flow(video, tmp_path / "flow", NATIVE)
+    with pytest.raises(InputError, match=r"(?s)two forms.*flow/a\.clip and .*run/a\.mkv"):
+        check_repeats(list_entries(tmp_path), opened(tmp_path)[0])
+
+
+def test_numbered_classes_keep_their_numbers_and_other_files_are_named(tmp_path, capsys):
+    for number in range(13):
+        (tmp_path / str(number)).mkdir()
+        (tmp_path / str(number) / ("a.avi" if number < 12 else "a.xyz")).touch()
+    assert source_classes(tmp_path, list_entries(tmp_path), {}) == [str(n) for n in range(12)]
+    assert ".xyz (1)" in capsys.readouterr().err

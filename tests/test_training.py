@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 import torch
+from filelock import FileLock
 from helpers import CONFIGS, TINY, train_tiny
 from safetensors.torch import load_file, save_file
 
@@ -43,30 +44,30 @@ def test_stage_lengths():
 
 
 @pytest.mark.parametrize(
-    ("name", "losses", "lambdas_move", "selects"),
+    ("name", "losses", "lambdas_move", "selected"),
     [
-        ("tsn", ["class"], False, False),
-        ("dann", ["class", "domain"], False, False),
-        ("can", ["class", "domain"], True, False),
-        ("spcan", ["class", "domain"], True, True),
-        ("ts_spcan", ["class", "domain"], True, True),
+        ("tsn", ["class"], False, (0, 0)),
+        ("dann", ["class", "domain"], False, (0, 0)),
+        ("can", ["class", "domain"], True, (0, 0)),
+        ("spcan", ["class", "domain"], True, (3, 3)),
+        ("ts_spcan", ["class", "domain"], True, (3, 6)),  # RGB's teacher is an epoch ahead.
     ],
 )
 def test_each_row_of_the_papers_table_trains(
-    domains, tmp_path, name, losses, lambdas_move, selects
+    domains, tmp_path, name, losses, lambdas_move, selected
 ):
     log = records(train_tiny(*domains, tmp_path, f"{name}_u2h", epochs=2))
     order = [(r["stage"], r["stream"]) for r in log]
     assert order == [(1, "flow"), (1, "rgb"), (2, "flow"), (2, "rgb")]
     assert list(log[-1]["losses"]) == losses
     assert (log[1]["method"] != log[3]["method"]) == lambdas_move
-    assert [(r["css"], r["dss"]) for r in log] == [(0, 0)] * 2 + [(3 * selects,) * 2] * 2
-    assert sum(log[-1]["class_shares"].values()) == pytest.approx(int(selects))
+    assert [(r["css"], r["dss"]) for r in log] == [(n, n) for n in (0, 0, *selected)]
+    assert sum(log[-1]["class_shares"].values()) == pytest.approx(int(any(selected)))
 
 
 def test_the_commands_learn_a_task_from_raw_videos(domains, tmp_path, capsys):
     source, target = map(str, domains)
-    options = TINY | {"epochs": 20, "optimizer.lr": 0.01, "optimizer.head_factor": 10}
+    options = TINY | {"epochs": 30, "stage1": 0.8, "optimizer.lr": 0.01, "batch_size": 12}
     pairs = [f"{key}={value}" for key, value in options.items()]
     common = [str(SMALL), "--work-dir", str(tmp_path)]
     data = ["--source", source, "--target", target]
@@ -76,7 +77,7 @@ def test_the_commands_learn_a_task_from_raw_videos(domains, tmp_path, capsys):
     assert metrics["clips"] == 6
     assert metrics["top1"] == metrics["mean_class"] == {"rgb": 100, "flow": 100, "fused": 100}
     assert "100.0   100.0   100.0" in capsys.readouterr().out
-    assert load_config(tmp_path / "config.py", {}).epochs == 20
+    assert load_config(tmp_path / "config.py", {}).epochs == 30
     assert "CSS" in (tmp_path / "train.log").read_text()
 
 
@@ -182,6 +183,8 @@ def test_bf16_follows_fp32(run, domains, tmp_path):
         ("batch_size=7", "multiple of 2"),
         ("inputs.crop=999", "larger than"),
         ("device=tpu", "this machine has cpu"),
+        ("target=", "target: String should have at least 1"),
+        ("model.backbone=vit_tiny_patch16_224", "four feature maps"),
         ("source=nowhere", "nowhere: no such file"),
     ],
 )
@@ -226,3 +229,34 @@ def test_the_model_file_describes_itself(run, tmp_path):
     (tmp_path / "cut.safetensors").write_bytes(run.read_bytes()[:9999])
     with pytest.raises(InputError, match="not a whole model file"):
         load_model(tmp_path / "cut.safetensors")
+
+
+def test_two_runs_cannot_share_a_folder(domains, tmp_path):
+    with FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="in use by another run"):
+        train_tiny(*domains, tmp_path)
+
+
+def test_weights_that_diverge_in_the_last_step_are_not_saved(domains, tmp_path):
+    options = {"optimizer.lr": 1e38, "optimizer.head_factor": 100, "epochs": 1, "batch_size": 16}
+    with pytest.raises(InputError, match="has diverged"):
+        train_tiny(*domains, tmp_path, **options)
+    assert not list(tmp_path.glob("checkpoint*")) and not list(tmp_path.glob("model*"))
+
+
+def test_a_model_is_tested_on_its_own_target_and_in_its_own_folder(
+    run, domains, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    moved = shutil.copytree(run.parent, tmp_path / "moved")
+    paper = str(CONFIGS / "ts_spcan_u2h.py")
+    for arguments in (
+        [paper, "moved/model.safetensors"],
+        [paper, "--work-dir", "moved", "moved/model.safetensors"],
+        ["moved/config.py"],
+    ):
+        assert main(["test", *arguments]) == 0
+        assert json.loads((moved / "metrics.json").read_text())["data"] == str(domains[1])
+        (moved / "metrics.json").unlink()
+    assert list(tmp_path.iterdir()) == [moved]
+    with pytest.raises(InputError, match=r"inputs\.crop is fixed at 32"):
+        tsda.test(moved / "config.py", cfg_options={"inputs.crop": 36})

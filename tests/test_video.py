@@ -16,6 +16,7 @@ from tsda.media.video import read_frames
         ("PATTERN -vf scale=97:65 -c:v ffv1 odd.mkv", 50, (65, 97, 3)),
         ("PATTERN -pix_fmt gray -c:v ffv1 grey.mkv", 50, (64, 96, 3)),
         ("PATTERN -f lavfi -i sine=d=5 long_audio.mkv", 50, (64, 96, 3)),
+        ("PATTERN whole.flv", 50, (64, 96, 3)),
         ("PATTERN stream.ts", 50, (64, 96, 3)),
     ],
     ids=lambda value: value.split()[-1] if isinstance(value, str) else "",
@@ -29,10 +30,20 @@ def test_a_trimmed_video_is_not_a_truncated_one(ffmpeg):
     assert len(list(read_frames(ffmpeg("-ss 0.5 -i ok.mp4 -c copy trim.mp4")))) == 37
 
 
-@pytest.mark.parametrize("angle", [90, 180, 270])
-def test_rotation_is_as_ffmpeg_shows_it(ffmpeg, angle):
-    ffmpeg("PATTERN ok.mp4")
-    ours = next(read_frames(ffmpeg(f"-display_rotation {angle} -i ok.mp4 -c copy rot.mp4")))
+@pytest.mark.parametrize("offset", ["-itsoffset -1", "-itsoffset -0.3"])
+def test_an_edit_list_is_not_a_truncation(ffmpeg, offset):
+    ffmpeg("PATTERN -g 10 gop.mp4")
+    ours = list(read_frames(ffmpeg(f"{offset} -i gop.mp4 -c copy -copyts edited.mov")))
+    assert len(ours) == len(list(read_frames(ffmpeg("-i edited.mov -fps_mode passthrough a.mkv"))))
+
+
+@pytest.mark.parametrize("mirror", ["", "-display_hflip"])
+@pytest.mark.parametrize("angle", [0, 90, 180, 270])
+def test_orientation_is_as_ffmpeg_shows_it(ffmpeg, angle, mirror):
+    ffmpeg("PATTERN -frames:v 2 ok.mp4")
+    ours = next(
+        read_frames(ffmpeg(f"-display_rotation {angle} {mirror} -i ok.mp4 -c copy rot.mp4"))
+    )
     shown = next(read_frames(ffmpeg("-i rot.mp4 -c:v ffv1 shown.mkv")))
     assert abs(ours.astype(int) - shown).mean() < 2
 
@@ -44,7 +55,7 @@ def test_colours_come_as_rgb(ffmpeg):
 
 @pytest.mark.parametrize(
     "recipe",
-    ["-c:v mpeg4 -bf 2 a.avi", "a.mkv", "a.mp4", "-movflags faststart a.mp4"],
+    ["-c:v mpeg4 -bf 2 a.avi", "a.mkv", "a.flv", "a.mp4", "-movflags faststart a.mp4"],
 )
 def test_a_cut_file_is_refused(ffmpeg, recipe):
     video = ffmpeg(f"PATTERN {recipe}")

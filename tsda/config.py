@@ -1,5 +1,6 @@
 """The keys of a config, checked; and reading and writing config files."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from pprint import pformat
@@ -22,8 +23,10 @@ from tsda.media.store import Extraction, Modality
 from tsda.schema import Schema
 
 Share = Annotated[float, Field(ge=0, le=1)]
+PathText = Annotated[str, Field(min_length=1)]
 
 STAGE_SAMPLES = (50_000, 200_000)  # The paper's budget for each stage, where `epochs` is None.
+SAVED_NAME = "config.py"
 _SAVED_HEADER = "# The config of this run, as tsda used it.\n"
 
 
@@ -63,9 +66,9 @@ class TestingConfig(Schema):
 class Config(Schema):
     model_config = ConfigDict(coerce_numbers_to_str=True)  # A folder may be called 2024.
 
-    source: str | None = None
-    target: str | None = None
-    test_data: str | None = None  # The target itself unless given.
+    source: PathText | None = None
+    target: PathText | None = None
+    test_data: PathText | None = None  # The target itself unless given.
     rename_classes: dict[str, str] = {}
     extraction: Extraction
     model: ModelConfig
@@ -78,7 +81,7 @@ class Config(Schema):
     stage1: Share
     test: TestingConfig
     seed: NonNegativeInt = 0
-    work_dir: str
+    work_dir: PathText
     device: str = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     workers: NonNegativeInt | None = None
@@ -109,17 +112,21 @@ def load_config(path: Path, options: Mapping[str, Any]) -> Config:
     except Exception as error:  # A config is the user's own Python, and may raise anything.
         raise InputError(f"{path}: {type(error).__name__}: {error}") from None
     values = {key: value for key, value in file.to_dict().items() if not key.startswith("_")}
-    return Config.check({"work_dir": f"work_dirs/{path.stem}"} | values, path)
+    work_dir = path.parent if is_saved_config(path) else Path("work_dirs", path.stem)
+    return Config.check({"work_dir": str(work_dir)} | values, path)
 
 
-def save_config(config: Config, path: Path) -> None:
-    lines = (
-        f"{key} = {pformat(value, sort_dicts=False)}\n"
-        for key, value in config.model_dump().items()
-    )
-    write_text(path, _SAVED_HEADER + "".join(lines))
+def save_config(config: Config) -> None:
+    """Into the work folder, in a form that still holds when that folder has moved."""
+    values = config.model_dump(exclude={"work_dir"})
+    values |= {
+        k: os.path.abspath(values[k]) for k in ("source", "target", "test_data") if values[k]
+    }
+    lines = (f"{key} = {pformat(value, sort_dicts=False)}\n" for key, value in values.items())
+    write_text(Path(config.work_dir, SAVED_NAME), _SAVED_HEADER + "".join(lines))
 
 
 def is_saved_config(path: Path) -> bool:
     """Whether `save_config` wrote this file, and not a user."""
-    return path.read_bytes().startswith(_SAVED_HEADER.encode())
+    header = _SAVED_HEADER.encode()
+    return path.name == SAVED_NAME and path.is_file() and path.read_bytes().startswith(header)

@@ -37,6 +37,10 @@ def written_aside(path: Path) -> Iterator[Path]:
         aside.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
     with written_aside(path) as aside:
-        aside.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
+        aside.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="surrogateescape"))  # File names need not be UTF-8.

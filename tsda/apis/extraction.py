@@ -7,7 +7,7 @@ from pathlib import Path
 from tsda.datasets.labels import CLASSES_NAME
 from tsda.datasets.listing import is_video, list_entries
 from tsda.errors import InputError, listed
-from tsda.files import written_aside
+from tsda.files import write_bytes
 from tsda.flow.extract import Outcome, extract_videos
 from tsda.media.store import PACKED_SUFFIX, Extraction, Layout
 
@@ -27,18 +27,17 @@ def extract_flow(
     outputs = _mirrored(paths, folder, out, PACKED_SUFFIX if layout == "packed" else "")
     out.mkdir(parents=True, exist_ok=True)
     if videos.is_dir() and (videos / CLASSES_NAME).is_file() and not (out / CLASSES_NAME).exists():
-        with written_aside(out / CLASSES_NAME) as aside:
-            aside.write_bytes((videos / CLASSES_NAME).read_bytes())
+        write_bytes(out / CLASSES_NAME, (videos / CLASSES_NAME).read_bytes())
     return extract_videos(outputs, settings, layout, workers)
 
 
 def _mirrored(videos: list[Path], folder: Path, out: Path, suffix: str) -> dict[Path, Path]:
-    """Each video's place under `out`. A list may name videos outside its own `folder`."""
+    """Each video's place under `out`. Outside a list's `folder`, videos keep their own."""
     root, stems = Path(os.path.abspath(folder)), {}
     for video in videos:
         stems[video] = Path(os.path.abspath(video)).with_suffix("")
     if not all(stem.parent.is_relative_to(root) for stem in stems.values()):
-        root = Path(os.path.commonpath([stem.parent for stem in stems.values()]))
+        root = Path(os.path.commonpath([stem.parent.parent for stem in stems.values()]))
     outputs = {video: out / f"{stem.relative_to(root)}{suffix}" for video, stem in stems.items()}
 
     sharing = defaultdict(list)

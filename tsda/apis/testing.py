@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from tsda.apis.options import PathLike, configured
-from tsda.apis.training import CONFIG_NAME, MODEL_NAME
-from tsda.config import Config, is_saved_config, load_config
+from tsda.apis.training import MODEL_NAME
+from tsda.config import SAVED_NAME, Config, is_saved_config, load_config
 from tsda.console import log
-from tsda.datasets.clips import open_clips
+from tsda.datasets.clips import check_repeats, open_clips
 from tsda.datasets.labels import class_numbers
 from tsda.datasets.listing import list_entries
 from tsda.datasets.snippets import SnippetReader
@@ -33,18 +33,32 @@ def test(
     cfg_options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Write `scores.csv` and `metrics.json` in the work folder, and return the metrics."""
-    cfg = configured(config, cfg_options, test_data=target, work_dir=work_dir)
+    options = dict(cfg_options or {})
+    beside_model = Path(model).with_name(SAVED_NAME) if model else None
+    if beside_model and is_saved_config(beside_model):  # Results belong with the model's own run.
+        options.setdefault("work_dir", beside_model.parent)
+    cfg = configured(
+        config,
+        options,
+        test_data=options.get("target") if target is None else target,
+        work_dir=work_dir,
+    )
     folder = Path(cfg.work_dir)
     model_path = Path(model or folder / MODEL_NAME)
     loaded, runtime = load_model(model_path), choose_runtime(cfg)
     card, protocol = loaded.card, cfg.test
     if missing := card.streams.keys() - protocol.fusion.keys():
         raise InputError(f"test.fusion has no weight for the model's {', '.join(missing)} stream")
+    for key, value in card.inputs:
+        if options.get(f"inputs.{key}", value) != value:
+            raise InputError(f"inputs.{key} is fixed at {value} by {model_path}")
 
-    data = _test_data(cfg)
+    data = _test_data(cfg, model_path)
     entries = list_entries(data)
     labels = np.array(class_numbers(data, entries, card.classes, cfg.rename_classes))
-    clips, _ = open_clips(entries, card.streams, card.extraction, required_by=str(model_path))
+    clips, _ = open_clips(entries, card.streams, cfg.extraction, card.extraction)
+    check_repeats(entries, clips)
+    folder.mkdir(parents=True, exist_ok=True)
     order = sorted(range(len(clips)), key=lambda row: clips[row].identity)  # Not the list's.
     clips, labels = [clips[row] for row in order], labels[order]
     log.info(
@@ -74,17 +88,19 @@ def test(
 
     metrics = accuracies(logits, labels, card.classes)
     metrics["fusion"] = {modality: protocol.fusion[modality] for modality in streams}
+    metrics |= {"model": str(model_path), "data": str(data)}
     paths = [entries[row].path for row in order]
     write_scores(folder / "scores.csv", paths, labels, logits, card.classes)
     write_text(folder / "metrics.json", json.dumps(metrics, indent=1) + "\n")
+    log.info(f"Wrote scores.csv and metrics.json in {folder}")
     return metrics
 
 
-def _test_data(cfg: Config) -> Path:
-    """What the config names, or else the target that the run was given."""
-    saved = Path(cfg.work_dir) / CONFIG_NAME
-    if not (cfg.test_data or cfg.target) and saved.exists() and is_saved_config(saved):
-        cfg = load_config(saved, {})
+def _test_data(cfg: Config, model: Path) -> Path:
+    """The data named for testing, or else the target that the model was trained for."""
+    if not cfg.test_data and is_saved_config(saved := model.with_name(SAVED_NAME)):
+        run = load_config(saved, {})
+        cfg = run if run.test_data or run.target else cfg
     if data := cfg.test_data or cfg.target:
         return Path(data)
     raise InputError("no data to test on: give --target")

@@ -2,15 +2,18 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from tsda.apis.options import PathLike, configured
-from tsda.config import Config, is_saved_config, save_config
+from tsda.config import SAVED_NAME, Config, is_saved_config, save_config
 from tsda.console import log, log_to, progress_bar
-from tsda.datasets.clips import TrainingData, open_clips
+from tsda.datasets.clips import TrainingData, check_repeats, open_clips
 from tsda.datasets.labels import class_numbers, source_classes
 from tsda.datasets.listing import list_entries
 from tsda.engine.checkpoint import describe_run, load_checkpoint, save_checkpoint
@@ -23,7 +26,6 @@ from tsda.methods import find_method
 from tsda.models.model_file import Card, Model, StreamCard, save_model
 
 MODEL_NAME = "model.safetensors"
-CONFIG_NAME = "config.py"
 CHECKPOINT_NAME = "checkpoint.pt"
 
 
@@ -42,26 +44,41 @@ def train(
         config, cfg_options, source=source, target=target, work_dir=work_dir, seed=seed
     )
     folder = Path(cfg.work_dir)
-    resuming = (folder / CHECKPOINT_NAME).exists()
-    if resuming and not resume:
-        raise InputError(f"{folder} holds a run: continue it with --resume, or use --work-dir")
-    if not resuming and (folder / MODEL_NAME).exists():
-        raise InputError(f"{folder} holds a model and no checkpoint: choose another --work-dir")
-    if (folder / CONFIG_NAME).exists() and not is_saved_config(folder / CONFIG_NAME):
-        raise InputError(f"training would overwrite your {folder / CONFIG_NAME}: use --work-dir")
+    _check_folder(folder, resume)
+    loop = Loop(*_prepare(cfg), cfg)
+    try:
+        with FileLock(folder / ".lock", blocking=False):
+            _check_folder(folder, resume)  # Again: extraction may have taken hours.
+            _complete_run(loop, folder, resume)
+    except Timeout:
+        raise InputError(f"{folder} is in use by another run: choose another --work-dir") from None
+    return folder / MODEL_NAME
 
-    streams, data = _prepare(cfg)
-    loop, run = Loop(streams, data, cfg), describe_run(cfg, data)
-    records = load_checkpoint(folder / CHECKPOINT_NAME, run, streams) if resuming else []
+
+def _check_folder(folder: Path, resume: bool) -> None:
+    if (folder / CHECKPOINT_NAME).exists():
+        if not resume:
+            raise InputError(f"{folder} holds a run: continue it with --resume, or use --work-dir")
+    elif (folder / MODEL_NAME).exists():
+        raise InputError(f"{folder} holds a model and no checkpoint: choose another --work-dir")
+    if (folder / SAVED_NAME).exists() and not is_saved_config(folder / SAVED_NAME):
+        raise InputError(f"training would overwrite your {folder / SAVED_NAME}: use --work-dir")
+
+
+def _complete_run(loop: Loop, folder: Path, resume: bool) -> None:
+    streams, data, cfg = loop.streams, loop.data, loop.config
+    run, checkpoint = describe_run(cfg, data), folder / CHECKPOINT_NAME
+    records = load_checkpoint(checkpoint, run, streams) if checkpoint.exists() else []
     done = len(streams[0].accuracies)
-    if done < loop.epochs or not (folder / CONFIG_NAME).exists():
-        save_config(cfg.model_copy(update={"extraction": data.extraction}), folder / CONFIG_NAME)
+    save_config(cfg.model_copy(update={"extraction": data.extraction}))
     with log_to(folder / "train.log"):
         log.info(
             f"{cfg.method['type']} on {streams[0].runtime}: {len(data.source)} source and "
-            f"{len(data.target)} target clips, {len(data.classes)} classes, "
+            f"{len(data.target)} target clips, "
             f"{loop.epochs} epochs ({loop.stage1_epochs} in stage 1)"
         )
+        counts = Counter(data.labels)
+        log.info("Classes: " + ", ".join(f"{c} ({counts[k]})" for k, c in enumerate(data.classes)))
         if resume:
             log.info(
                 f"Resuming after epoch {done}" if done else "No checkpoint: starting at epoch 1"
@@ -70,7 +87,6 @@ def train(
         if not (folder / MODEL_NAME).exists():
             save_model(_as_model(streams, data, cfg), folder / MODEL_NAME)
         log.info(f"Model: {folder / MODEL_NAME}")
-    return folder / MODEL_NAME
 
 
 def _prepare(cfg: Config) -> tuple[list[Stream], TrainingData]:
@@ -92,6 +108,8 @@ def _prepare(cfg: Config) -> tuple[list[Stream], TrainingData]:
         raise InputError(f"{cfg.method['type']} needs an RGB and a flow stream")
 
     clips, extraction = open_clips(sources + targets, cfg.streams, cfg.extraction)
+    check_repeats(sources, clips[: len(sources)])
+    check_repeats(targets, clips[len(sources) :])
     # Ordered by content, so that neither folders nor the order of a list can steer training.
     labelled = sorted(zip(clips, labels, strict=False), key=lambda c: (c[0].identity, c[1]))
     unlabelled = sorted(clips[len(sources) :], key=lambda clip: clip.identity)
@@ -131,7 +149,7 @@ def _describe(record: dict[str, Any], epochs: int) -> str:
     return "  ".join(parts)
 
 
-def _as_model(streams: list[Stream], data: TrainingData, cfg: Config) -> Model:
+def _as_model(streams: Sequence[Stream], data: TrainingData, cfg: Config) -> Model:
     networks = {stream.modality: stream.network for stream in reversed(streams)}
     cards = {
         modality: StreamCard(

@@ -21,8 +21,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(
             commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
-    args = parser.parse_args(argv)
-    return exit_code(lambda: COMMANDS[args.command].run(args))
+    argv = sys.argv[1:] if argv is None else argv
+    if not argv or argv[0] not in COMMANDS:
+        parser.parse_args(argv[:1])  # Prints the help, the version or the mistake, and exits.
+    args = commands.choices[argv[0]].parse_intermixed_args(argv[1:])
+    return exit_code(lambda: COMMANDS[argv[0]].run(args))
 
 
 def exit_code(job: Callable[[], None]) -> int:

@@ -1,5 +1,6 @@
 """From entries to checked clips, extracting raw videos into the cache on first use."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,26 +28,52 @@ class TrainingData:
 def open_clips(
     entries: Sequence[Entry],
     modalities: Collection[Modality],
-    settings: Extraction,
-    required_by: str | None = None,
+    configured: Extraction,
+    of_model: Extraction | None = None,
 ) -> tuple[list[Clip], Extraction]:
     """A clip for each entry, and the settings that all of them share.
 
-    Stored clips bring their own settings, unless `settings` are `required_by` something. Raw
-    videos are extracted to match.
+    Those are the model's, or else the stored clips', or else the config's. Raw videos are extracted
+    to match.
     """
     clips = _open_stored([entry for entry in entries if not is_video(entry.path)], modalities)
+    claims: dict[Extraction, object] = {of_model: "the model"} if of_model else {}
     for path, clip in clips.items():
-        if clip.record and required_by is None:
-            settings, required_by = clip.record.extraction, str(path)
-        if clip.record and (changed := differences(dict(clip.record.extraction), dict(settings))):
-            raise InputError(f"{path} and {required_by} differ in their flow:{listed(changed)}")
-    if foreign := sum(clip.record is None for clip in clips.values()):
-        log.info(f"{foreign} frame folders hold no record; assuming {settings}")
-    videos = [entry.path for entry in entries if entry.path not in clips]
-    if videos:
+        if clip.record:
+            claims.setdefault(clip.record.extraction, path)
+    settings = next(iter(claims), configured)
+    if foreign := [path for path, clip in clips.items() if clip.record is None]:
+        stated = settings.model_copy(update={"bound": configured.bound})
+        claims.setdefault(stated, f"{foreign[0]} (by the config's extraction.bound)")
+        log.info(f"{len(foreign)} frame folders hold no record; assuming {stated}")
+    if len(claims) > 1:
+        (first, here), (second, there), *_ = claims.items()
+        changed = listed(differences(dict(first), dict(second)))
+        raise InputError(f"{here} and {there} differ in their flow:{changed}")
+    if videos := [entry.path for entry in entries if entry.path not in clips]:
         clips |= _open_videos(videos, settings)
     return [clips[entry.path] for entry in entries], settings
+
+
+def check_repeats(entries: Sequence[Entry], clips: Sequence[Clip]) -> None:
+    """Refuse a video beside its own extracted clip. Plain copies are named: UCF101 has some."""
+    copies = defaultdict(list)
+    for entry, clip in zip(entries, clips, strict=True):
+        copies[clip.identity].append(entry.path)
+
+    def name_and_form(path: Path) -> tuple[str, str]:
+        return (path.name, "frames") if path.is_dir() else (path.stem, str(is_video(path)))
+
+    repeats, doubled = [], []
+    for paths in (paths for paths in copies.values() if len(paths) > 1):
+        repeats.append(" and ".join(map(str, paths)))
+        forms = set(map(name_and_form, paths))
+        if len(forms) > len({name for name, _ in forms}):
+            doubled.append(repeats[-1])
+    if doubled:
+        raise InputError(f"these are one video in two forms; keep one form:{listed(doubled, 5)}")
+    if repeats:
+        log.warning(f"These are copies of one video, and each counts:{listed(repeats, 5)}")
 
 
 def _open_stored(entries: Sequence[Entry], modalities: Collection[Modality]) -> dict[Path, Clip]:

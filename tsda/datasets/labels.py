@@ -16,7 +16,9 @@ def source_classes(data: Path, entries: Sequence[Entry], rename: Mapping[str, st
     names = _declared_classes(data) or _numbered_folders(entries)
     if names is None and is_list(data):
         names = [str(number) for number in range(len(labels))]
-    classes = list(dict.fromkeys(rename.get(n, n) for n in names or sorted(map(str, labels))))
+    if names is None:  # Folders called 2 and 10 are in the order of their numbers.
+        names = sorted(map(str, labels), key=lambda n: (int(n) if n.isdecimal() else -1, n))
+    classes = list(dict.fromkeys(rename.get(name, name) for name in names))
     if len(classes) < 2:
         raise InputError(f"{data}: the source needs two classes or more, and has only {classes[0]}")
     return classes
@@ -69,7 +71,7 @@ def _require_labels(entries: Sequence[Entry]) -> None:
 
 def _declared_classes(data: Path) -> list[str] | None:
     file = (data if data.is_dir() else data.parent) / CLASSES_NAME
-    return [line for _, line in read_lines(file)] if file.is_file() else None
+    return [line for _, line in read_lines(file)] or None if file.is_file() else None
 
 
 def _numbered_folders(entries: Sequence[Entry]) -> list[str] | None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tsda.console import log
 from tsda.errors import InputError, listed
 from tsda.media.store import FRAME_NAME, PACKED_SUFFIX, RECORD_NAME
 from tsda.media.video import VIDEO_SUFFIXES
@@ -37,10 +38,7 @@ def list_entries(data: Path, missing_ok: bool = False) -> list[Entry]:
     if is_list(data):
         entries = _read_list(data, missing_ok)
     elif data.is_dir():
-        entries = []
-        for path in _walk(data, frozenset()):
-            parts = path.relative_to(data).parts
-            entries.append(Entry(path, parts[0] if len(parts) > 1 else None, str(path)))
+        entries = _read_folder(data)
     else:
         entries = [Entry(data, None, str(data))]
     if not entries:
@@ -58,21 +56,37 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in lines if line)
 
 
+def _read_folder(folder: Path) -> list[Entry]:
+    entries, others = [], []
+    for path in _walk(folder, frozenset()):
+        parts = path.relative_to(folder).parts
+        if _has_clip_suffix(path.name) or path.is_dir():
+            entries.append(Entry(path, parts[0] if len(parts) > 1 else None, str(path)))
+        elif not is_list(path):
+            others.append(path.suffix.lower() or path.name)
+    if others:
+        kinds = ", ".join(f"{kind} ({n})" for kind, n in Counter(others).most_common(10))
+        log.info(f"{folder}: passing over files that are not videos: {kinds}")
+    return entries
+
+
+def _has_clip_suffix(name: str) -> bool:
+    suffix = Path(name).suffix.lower()
+    return suffix in VIDEO_SUFFIXES or suffix == PACKED_SUFFIX
+
+
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    """Links are followed, except back into a folder `above`."""
+    """Files and frame folders. Links are followed, except back into a folder `above`."""
     real = folder.resolve()
     if real in above:
         return
     names = sorted(n for n in os.listdir(folder) if not n.startswith(".") and n != "__MACOSX")
-    clips = {n for n in names if Path(n).suffix.lower() in VIDEO_SUFFIXES | {PACKED_SUFFIX}}
-    if not clips and (RECORD_NAME in names or any(map(FRAME_NAME.fullmatch, names))):
+    has_frames = RECORD_NAME in names or any(map(FRAME_NAME.fullmatch, names))
+    if has_frames and not any(map(_has_clip_suffix, names)):
         yield folder
         return
-    for name in names:
-        if (folder / name).is_dir():
-            yield from _walk(folder / name, above | {real})
-        elif name in clips:
-            yield folder / name
+    for path in (folder / name for name in names):
+        yield from _walk(path, above | {real}) if path.is_dir() else [path]
 
 
 def _read_list(file: Path, missing_ok: bool) -> list[Entry]:

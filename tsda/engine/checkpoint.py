@@ -1,6 +1,7 @@
 """The state of a run after an epoch. Random draws follow from the epoch, so none is stored."""
 
 import hashlib
+import io
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from tsda.config import Config
 from tsda.datasets.clips import TrainingData
 from tsda.engine.stream import Stream
 from tsda.errors import InputError, listed
-from tsda.files import written_aside
+from tsda.files import write_bytes
 from tsda.methods import find_method
 from tsda.models.weights import load_tensors
 from tsda.schema import check_format, differences
@@ -42,8 +43,12 @@ def save_checkpoint(
     path: Path, run: dict[str, Any], streams: Sequence[Stream], records: list[dict[str, Any]]
 ) -> None:
     states = {stream.modality: stream.state_dict() for stream in streams}
-    with written_aside(path) as aside, aside.open("wb") as file:
-        torch.save({"format": FORMAT, "run": run, "streams": states, "records": records}, file)
+    for modality, state in states.items():
+        if not all(tensor.isfinite().all() for tensor in state["method"].values()):
+            raise InputError(f"the {modality} stream has diverged; try a lower optimizer.lr")
+    content = io.BytesIO()  # Writing a file itself, torch hides a full disk behind its own error.
+    torch.save({"format": FORMAT, "run": run, "streams": states, "records": records}, content)
+    write_bytes(path, content.getbuffer())
 
 
 def load_checkpoint(

@@ -18,7 +18,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tsda.console import progress_bar
+from tsda.console import log, progress_bar
 from tsda.errors import InputError, listed
 from tsda.files import digest
 from tsda.flow.pyramid import tvl1
@@ -172,6 +172,8 @@ class _Extractor:
                 f"{out} was made with other settings ({'; '.join(changed)}): "
                 "delete it or choose another folder"
             )
+        if record and record.video_sha256 != sha256:
+            log.info(f"Replacing {out}: it was made from another version of the video")
         return record is not None and record.video_sha256 == sha256
 
     def _frames(self, video: Path, on_bytes: Callable[[int], None]) -> Generator[np.ndarray]:

@@ -139,6 +139,9 @@ def _find_series(path: Path, names: list[str]) -> dict[str, Series]:
         raise InputError(f"{path}: holds no frames")
     if len(found["x"]) != len(found["y"]):
         raise InputError(f"{path}: {len(found['x'])} x flows but {len(found['y'])} y flows")
+    images, flows = len(found["img"]), len(found["x"])
+    if images and flows and flows not in (images, images - 1):
+        raise InputError(f"{path}: {images} images but {flows} flows")
     return series
 
 

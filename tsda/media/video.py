@@ -12,8 +12,9 @@ from av.video.reformatter import VideoReformatter
 from tsda.errors import InputError
 
 VIDEO_SUFFIXES = frozenset(
-    ".3g2 .3gp .asf .avi .divx .dv .flv .gif .h264 .m2ts .m4v .mj2 .mjpeg .mkv .mov .mp4 .mpeg "
-    ".mpg .mts .mxf .ogv .qt .ts .vob .webm .wmv .y4m".split()
+    ".264 .265 .3g2 .3gp .asf .avi .dav .divx .dv .f4v .flv .gif .h264 .h265 .hevc .m1v .m2t .m2ts "
+    ".m2v .m4v .mj2 .mjpeg .mjpg .mkv .mod .mov .mp4 .mpe .mpeg .mpg .mts .mxf .nut .ogv .qt .rm "
+    ".rmvb .ts .vob .webm .wmv .y4m".split()
 )
 
 
@@ -51,19 +52,33 @@ def _decode(container: InputContainer, on_bytes: Callable[[int], None]) -> Itera
             packets += packet.size > 0
             for frame in stream.decode(packet):
                 image = to_rgb.reformat(frame, format="rgb24", threads=1).to_ndarray()
-                yield np.rot90(image, round(frame.rotation / 90))
+                yield _as_displayed(image, frame)
     _check_whole(container, stream, packets, ends)
+
+
+def _as_displayed(image: np.ndarray, frame: av.VideoFrame) -> np.ndarray:
+    """Apply the quarter turns and mirrorings of the frame's display matrix."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return image
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    if abs(b) > abs(a):
+        image, a, d = image.swapaxes(0, 1), c, b
+    return image[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
 
 
 def _check_whole(
     container: InputContainer, stream: VideoStream, packets: int, ends: dict[int, float]
 ) -> None:
     """Headers often overcount frames; a file is cut off only if its time stamps stop early too."""
+    kind = container.format.name.split(",")[0]
     if stream.frames and stream.average_rate:
         reached = ends[stream.index] * stream.average_rate
-        if max(packets, reached) < stream.frames - 2:
-            raise InputError(f"truncated: holds {packets} of {stream.frames} frames")
-    elif "matroska" in container.format.name and container.duration:
+        # An MP4's index leaves out what its edit list trims; its frame count does not.
+        frames = len(stream.index_entries) if kind == "mov" else stream.frames
+        if max(packets, reached) < frames - 2:
+            raise InputError(f"truncated: holds {packets} of {frames} frames")
+    elif kind in ("matroska", "flv") and container.duration:
         reached, promised = max(ends.values()), container.duration / av.time_base
         if reached < promised - max(0.5, 2 / (stream.average_rate or 1)):
             raise InputError(f"truncated: ends at {reached:.1f} of {promised:.1f} seconds")

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
 from torch import nn
 
 from tsda.errors import InputError
@@ -24,7 +25,7 @@ def build_backbone(name: str, pretrained: str | None, crop: int) -> Backbone:
     if file and not file.is_file():
         raise InputError(f"model.pretrained: no such file: {file}")
     if name != "bninception":
-        return _from_timm(name, pretrained == "imagenet", file)
+        return _from_timm(name, pretrained == "imagenet", file, crop)
     if crop % 32:
         raise InputError(f"inputs.crop: BN-Inception needs a multiple of 32, not {crop}")
     network = BNInception()
@@ -33,7 +34,7 @@ def build_backbone(name: str, pretrained: str | None, crop: int) -> Backbone:
     return Backbone(network, TAP_CHANNELS, load_weights(network, file or default_weights()))
 
 
-def _from_timm(name: str, download: bool, file: Path | None) -> Backbone:
+def _from_timm(name: str, download: bool, file: Path | None, crop: int) -> Backbone:
     import timm  # Seconds to import, and BN-Inception does not need it.
 
     if not timm.is_model(name):  # This also keeps a model file from naming a hub or a folder.
@@ -52,6 +53,12 @@ def _from_timm(name: str, download: bool, file: Path | None) -> Backbone:
         fill(network, load_tensors(file), file)
     colour = network.pretrained_cfg["mean"], network.pretrained_cfg["std"]
     channels = tuple(network.feature_info.channels())
+    try:
+        fits = channels == tuple(t.shape[1] for t in network.eval()(torch.zeros(1, 3, crop, crop)))
+    except (AssertionError, RuntimeError):
+        fits = False
+    if not fits:
+        raise InputError(f"model.backbone: {name} does not give four feature maps at {crop} px")
     return Backbone(network, channels, Normalisation.from_unit_range(*colour))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tsda.console import log
 from tsda.errors import InputError
-from tsda.files import cache_folder, digest, written_aside
+from tsda.files import cache_folder, digest, write_bytes
 from tsda.models.bninception import BLOCKS, BNInception
 from tsda.models.normalisation import CAFFE, IMAGENET, Normalisation
 from tsda.models.weights import fill, load_tensors
@@ -53,8 +53,7 @@ def default_weights() -> Path:
             ) from None
         if hashlib.sha1(weights).hexdigest() != SHA1:
             raise InputError(f"the downloaded weights have the wrong checksum. {advice}")
-        with written_aside(path) as aside:
-            aside.write_bytes(weights)
+        write_bytes(path, weights)
     elif digest(path, "sha1") != SHA1:
         raise InputError(f"{path} has the wrong checksum. {advice}")
     return path

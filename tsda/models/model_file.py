@@ -11,7 +11,7 @@ from torch import nn
 
 from tsda.config import InputConfig, TestingConfig
 from tsda.errors import InputError
-from tsda.files import written_aside
+from tsda.files import write_bytes
 from tsda.media.store import Extraction, Modality
 from tsda.models.backbones import build_backbone
 from tsda.models.normalisation import Normalisation
@@ -51,8 +51,7 @@ def _as_one(model: Model) -> nn.Module:
 
 def save_model(model: Model, path: Path) -> None:
     tensors = {key: value.cpu().contiguous() for key, value in _as_one(model).state_dict().items()}
-    with written_aside(path) as aside:
-        aside.write_bytes(save(tensors, {"tsda": model.card.model_dump_json()}))
+    write_bytes(path, save(tensors, {"tsda": model.card.model_dump_json()}))
 
 
 def load_model(path: Path) -> Model:
