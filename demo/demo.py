@@ -14,10 +14,10 @@ ROOT = Path(__file__).resolve().parents[1]
 WORK = Path("work_dirs/demo")
 CLIPS_PER_CLASS = 16
 CONFIGS = {"Source only": "source_only_small", "TS-SPCAN": "ts_spcan_small"}
-# A smaller network than the configs', from random weights.
+# The smallest ResNet in timm, from random weights, so it needs more epochs before it selects.
 OPTIONS = (
-    "model.backbone=resnet10t model.pretrained=None inputs.crop=48 inputs.short_side=56 "
-    "inputs.snippets=2 optimizer.lr=0.01 epochs=12 stage1=0.4"
+    "model.backbone=test_resnet model.pretrained=None inputs.crop=48 inputs.short_side=56 "
+    "inputs.snippets=2 optimizer.lr=0.01 epochs=24 stage1=0.6"
 ).split()
 
 
