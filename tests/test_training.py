@@ -41,6 +41,8 @@ def test_every_config_loads():
 def test_stage_lengths():
     for epochs, stages in [(250, (50, 250)), (2, (1, 2)), (None, (17, 87))]:
         assert load_config(CONFIGS / "can_u2h.py", {"epochs": epochs}).stages(2817) == stages
+    small = load_config(SMALL, {})
+    assert [small.stages(n) for n in (48, 149, 314, 9000)] == [(14, 41), (4, 12), (2, 6), (2, 6)]
 
 
 @pytest.mark.parametrize(

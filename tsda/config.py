@@ -25,7 +25,6 @@ from tsda.schema import Schema
 Share = Annotated[float, Field(ge=0, le=1)]
 PathText = Annotated[str, Field(min_length=1)]
 
-STAGE_SAMPLES = (50_000, 200_000)  # The paper's budget for each stage, where `epochs` is None.
 SAVED_NAME = "config.py"
 _SAVED_HEADER = "# The config of this run, as tsda used it.\n"
 
@@ -57,6 +56,13 @@ class OptimizerConfig(Schema):
     clip_norm: PositiveFloat | None
 
 
+class BudgetConfig(Schema):
+    """The length of a run whose `epochs` is None. The default is the paper's, for images."""
+
+    samples: PositiveInt = 250_000  # Of the source.
+    min_epochs: PositiveInt = 2
+
+
 class TestingConfig(Schema):
     snippets: PositiveInt
     crops: Literal[1, 10]
@@ -78,6 +84,7 @@ class Config(Schema):
     optimizer: OptimizerConfig
     batch_size: Annotated[int, Field(ge=4, multiple_of=2)]
     epochs: PositiveInt | None
+    budget: BudgetConfig = BudgetConfig()
     stage1: Share
     test: TestingConfig
     seed: NonNegativeInt = 0
@@ -99,9 +106,13 @@ class Config(Schema):
     def stages(self, source_clips: int) -> tuple[int, int]:
         """The last epoch of stage 1, and the last of all: the paper's T0 and T."""
         if self.epochs is None:
-            first, second = (max(1, samples // source_clips) for samples in STAGE_SAMPLES)
-            return first, first + second
-        return max(1, round(self.stage1 * self.epochs)), self.epochs
+            in_stage1 = round(self.stage1 * self.budget.samples)
+            first = max(1, in_stage1 // source_clips)
+            last = first + (self.budget.samples - in_stage1) // source_clips
+            if last >= self.budget.min_epochs:
+                return first, last
+        last = self.epochs or self.budget.min_epochs
+        return max(1, round(self.stage1 * last)), last
 
 
 def load_config(path: Path, options: Mapping[str, Any]) -> Config:

@@ -10,6 +10,8 @@ optimizer = dict(
     lr=0.002, backbone_factor=1, head_factor=5, momentum=0.9, weight_decay=3e-4, clip_norm=20
 )
 batch_size = 16
-epochs = 6
+# A budget, since a few passes over a small source would leave too weak a teacher.
+epochs = None
+budget = dict(samples=2000, min_epochs=6)
 stage1 = 0.34
 test = dict(snippets=10, crops=1, fusion=dict(rgb=1, flow=1.5))
