@@ -20,7 +20,7 @@ import numpy as np
 
 from tsda.datasets.listing import list_entries
 from tsda.flow import PRESETS, tvl1
-from tsda.flow.extract import resize
+from tsda.media.resizing import resize
 from tsda.media.video import read_frames
 
 HERE = Path(__file__).resolve().parent

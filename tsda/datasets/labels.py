@@ -69,9 +69,9 @@ def _require_labels(entries: Sequence[Entry]) -> None:
         )
 
 
-def _declared_classes(data: Path) -> list[str] | None:
+def _declared_classes(data: Path) -> list[str]:
     file = (data if data.is_dir() else data.parent) / CLASSES_NAME
-    return [line for _, line in read_lines(file)] or None if file.is_file() else None
+    return [line for _, line in read_lines(file)] if file.is_file() else []
 
 
 def _numbered_folders(entries: Sequence[Entry]) -> list[str] | None:

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Dataset
 from tsda.datasets.sampling import evaluation_starts, snippet_indices, training_starts
 from tsda.datasets.transforms import flip, multi_scale_box
 from tsda.errors import InputError
-from tsda.flow.extract import resize, stored_size
+from tsda.media.resizing import resize, stored_size
 from tsda.media.store import Clip, Modality
 
 Request = TypeVar("Request")

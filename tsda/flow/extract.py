@@ -23,6 +23,7 @@ from tsda.errors import InputError, listed
 from tsda.files import digest
 from tsda.flow.pyramid import tvl1
 from tsda.media import store
+from tsda.media.resizing import resize, stored_size
 from tsda.media.store import Extraction, Layout, Record
 from tsda.media.video import read_frames
 from tsda.schema import NewerFormatError, differences
@@ -55,19 +56,6 @@ def usable_cores() -> int:
 def quantise(flow: np.ndarray, bound: int) -> np.ndarray:
     """Flow in pixels as bytes: -bound is 0, no motion is 128 and +bound is 255."""
     return (np.clip(flow, -bound, bound) * (127.5 / bound) + 128).astype(np.uint8)
-
-
-def stored_size(width: int, height: int, size: int | tuple[int, int]) -> tuple[int, int]:
-    if isinstance(size, tuple):
-        return size
-    scale = size / min(width, height) if size else 1
-    return round(width * scale), round(height * scale)
-
-
-def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Bilinear, but averaging where the image shrinks: aliasing would look like motion."""
-    shrinks = size[0] < image.shape[1] and size[1] < image.shape[0]
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
 def extract_videos(
