@@ -33,7 +33,7 @@ def records(model):
 
 def test_every_config_loads():
     configs = [load_config(path, {}) for path in CONFIGS.glob("*.py")]
-    assert len(configs) == 14
+    assert len(configs) == 17
     kinds = {find_method(config.method)[0].__name__ for config in configs}
     assert kinds == {"SourceOnly", "DANN", "CAN", "SPCAN", "TSSPCAN"}
 
