@@ -1,2 +1,2 @@
-_base_ = ["_base_/tsn_resnet18_small.py"]
+_base_ = ["_base_/resnet18_small.py"]
 method = dict(type="DANN", passes="per_domain", hidden=(256, 256))

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import imageio_ffmpeg
 import pytest
-from helpers import make_domain
+from helpers import make_domain, make_pictures
 from hypothesis import settings
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -33,6 +33,13 @@ def domains(tmp_path_factory):
     """A source and a target folder of tiny videos. Tests must not change them."""
     root = tmp_path_factory.mktemp("domains")
     return make_domain(root / "source", 4, seed=0), make_domain(root / "target", 3, seed=1)
+
+
+@pytest.fixture(scope="session")
+def pictures(tmp_path_factory):
+    """The same for images."""
+    root = tmp_path_factory.mktemp("pictures")
+    return make_pictures(root / "source", 4, seed=0), make_pictures(root / "target", 3, seed=1)
 
 
 @pytest.fixture

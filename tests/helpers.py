@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import av
@@ -19,6 +20,7 @@ TINY = {
     "test.snippets": 2,
     "batch_size": 8,
     "epochs": 3,
+    "epoch_size": "source",
     "stage1": 0.34,
     "device": "cpu",
     "precision": "fp32",
@@ -54,6 +56,19 @@ def make_domain(folder, per_class, seed):
         write_pan(folder / "across" / f"a{n}.mkv", 2, 0, seed=[seed, 0, n], tint=(1, 0.6, 0.3))
         write_pan(folder / "down" / f"d{n}.mkv", 0, 2, seed=[seed, 1, n], tint=(0.3, 0.6, 1))
     return folder
+
+
+def make_pictures(folder, per_class, seed, classes=("blue", "red")):
+    for k, name in enumerate(classes):
+        (folder / name).mkdir(parents=True)
+        for n in range(per_class):
+            image = texture(40, 56, [seed, k, n])[..., None] * np.roll([1, 0.6, 0.3], 2 * k)
+            cv2.imwrite(str(folder / name / f"{n}.png"), image.astype(np.uint8))
+    return folder
+
+
+def records(model):
+    return [json.loads(line) for line in model.with_name("records.jsonl").read_text().splitlines()]
 
 
 def train_tiny(source, target, work_dir, config="ts_spcan_small", resume=False, **options):

@@ -66,7 +66,10 @@ def test_bninception_is_the_published_network():
     with_head = nn.ModuleList([network, nn.Linear(1024, 1000)])
     assert sum(parameter.numel() for parameter in with_head.parameters()) == 11_295_240
     assert sum(isinstance(module, nn.Conv2d) for module in network.modules()) == 69
-    shapes = [tap.shape[1:3] for tap in network(torch.zeros(1, 3, 224, 224))]
+    shapes = []
+    for layer in (network.stem, *(network.blocks[name] for name in ("3c", "4e", "5b"))):
+        layer.register_forward_hook(lambda _, __, out: shapes.append(out.shape[1:3]))
+    assert [tap.shape[1] for tap in network(torch.zeros(1, 3, 224, 224))] == [192, 576, 1056, 1024]
     assert shapes == [(192, 28), (576, 14), (1056, 7), (1024, 7)]
 
 
@@ -112,7 +115,7 @@ def test_weights_that_do_not_fit_are_refused(peer, tmp_path):
         ("bninception", "absent.pth", "no such file"),
         ("resnet18", "short.pth", "conv1.weight is missing"),
         ("resnet18", "code.pth", "plain tensors"),
-        ("hf-hub:someone/something", "short.pth", "neither bninception nor"),
+        ("hf-hub:someone/something", "short.pth", "neither one of tsda's nor"),
     ]:
         with pytest.raises(InputError, match=message):
             build_backbone(backbone, str(tmp_path / file), 224)
@@ -126,7 +129,56 @@ def test_a_resnet_has_its_four_stages_as_taps(tmp_path):
     x = torch.randn(1, 3, 64, 64)
     taps = network.eval()(x)
     assert channels == tuple(tap.shape[1] for tap in taps) == (64, 128, 256, 512)
-    torch.testing.assert_close(taps[-1], whole.forward_features(x))
+    torch.testing.assert_close(taps[-1], whole.forward_features(x).mean((2, 3)))
+
+
+RESNET = (256, 512, 1024, 2048)
+BACKBONES = {
+    "bninception": (64, (192, 576, 1056, 1024)),
+    "resnet50.tv_in1k": (32, RESNET),
+    "resnet101.tv_in1k": (32, RESNET),
+    "resnet152.tv_in1k": (32, RESNET),
+    "vgg19_bn.tv_in1k": (32, (128, 256, 512, 512)),
+    "densenet161.tv_in1k": (32, (192, 384, 1056, 2208)),
+    "digits_usps": (28, (32, 48, 100, 100)),
+    "digits_svhn": (32, (64, 128, 3072, 2048)),
+    "vit_small_patch14_dinov2.lvd142m": (42, (384,) * 4),
+    "swin_tiny_patch4_window7_224": (64, (96, 192, 384, 768)),
+    "convnext_atto": (32, (40, 80, 160, 320)),
+    "efficientnet_b0": (32, (24, 40, 112, 1280)),
+}
+
+
+def test_every_backbone_gives_four_taps_for_both_streams():
+    built = 0
+    for name, (crop, channels) in BACKBONES.items():
+        backbone = build_backbone(name, None, crop)
+        for modality, planes in (("rgb", 3), ("flow", 10)):
+            network = TSN(backbone, modality, 5, 7, bottleneck=False).eval()
+            logits, taps = network(torch.zeros(1, 2, planes, crop, crop, dtype=torch.uint8))
+            assert logits.shape == (1, 7), name
+            assert [tap.shape for tap in taps] == [(1, 2, width) for width in channels], name
+        built += 1
+    assert built == 12
+
+
+def test_a_transformers_taps_are_its_quarters_at_any_size(tmp_path):
+    whole = timm.create_model("vit_tiny_patch16_224", dynamic_img_size=True).eval()
+    save_file(whole.state_dict(), tmp_path / "vit.safetensors")
+    network = build_backbone("vit_tiny_patch16_224", str(tmp_path / "vit.safetensors"), 64).network
+    x = torch.randn(2, 3, 64, 64)
+    inner = whole.forward_intermediates(
+        x, [2, 5, 8], return_prefix_tokens=True, output_fmt="NLC", intermediates_only=True
+    )
+    expected = [torch.cat(tokens, 1).mean(1) for tokens in inner]
+    torch.testing.assert_close(network(x), [*expected, whole.forward_features(x)[:, 0]])
+
+
+def test_frozen_stages_end_at_their_tap():
+    network = TSN(build_backbone("resnet18", None, 32), "flow", 5, 2)
+    network.freeze(3, 32)
+    parts = {n.split(".")[1] for n, p in network.backbone.named_parameters() if p.requires_grad}
+    assert parts == {"layer4"} and network.backbone.training
 
 
 def test_partial_bn_survives_switching_modes():

@@ -157,7 +157,7 @@ def test_a_video_is_not_counted_beside_its_own_clip(tmp_path, capsys):
     video = write_pan(tmp_path / "run/a.mkv")
     shutil.copy(video, tmp_path / "run/b.mkv")
     check_repeats(list_entries(tmp_path), opened(tmp_path)[0])
-    assert "copies of one video" in capsys.readouterr().err
+    assert "copies of one file" in capsys.readouterr().err
     extract_flow(video, tmp_path / "flow", NATIVE)
     with pytest.raises(InputError, match=r"(?s)two forms.*flow/a\.clip and .*run/a\.mkv"):
         check_repeats(list_entries(tmp_path), opened(tmp_path)[0])

@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import partial
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,15 +11,16 @@ import torch
 from torch import nn
 
 from tsda.config import OptimizerConfig
-from tsda.datasets.batches import Batch, Pick, Selection, make_up, plan_epoch
+from tsda.datasets.batches import Batch, Pick, Planner, Selection, make_up
 from tsda.datasets.clips import TrainingData
 from tsda.engine.exchange import lessons
-from tsda.engine.stream import build_optimizer
+from tsda.engine.optimizer import build_optimizer
 from tsda.evaluation.metrics import accuracies, fuse
-from tsda.methods import CAN, DANN, SPCAN, TSSPCAN
+from tsda.methods import CAN, DANN, ICAN, SPCAN, TSSPCAN
 from tsda.methods.base import class_loss
 from tsda.methods.can import project
-from tsda.methods.schedule import Progress
+from tsda.methods.ican import threshold
+from tsda.methods.schedule import Course, Progress
 from tsda.methods.spcan import pace
 from tsda.models.backbones import build_backbone
 from tsda.models.tsn import TSN, Output
@@ -31,6 +33,10 @@ def build(kind, modality="rgb", **options):
     torch.manual_seed(0)
     network = TSN(build_backbone("test_resnet", None, 32), modality, 5, 3)
     return kind(network, kind.Options(hidden=(16, 16), **options))
+
+
+def course(epochs):
+    return Course(1, epochs, 0.01, 10, 2)
 
 
 def batch_of(half, domain_weights=None, confident=0, snippets=None):
@@ -54,8 +60,9 @@ def domain_loss(method, logits, batch):
 
     for head in method.discriminators:
         head.projection, head.layers = nn.Identity(), Through()
-    method._passes = lambda _: Output(torch.zeros(batch.half, 3), list(behind[..., None, None]))
-    loss = method(batch, HALF_GAMMA).losses["domain"]
+    passes = torch.zeros(batch.half, 3), Output(None, list(behind[..., None, None]))
+    with patch("tsda.methods.dann.forward_batches", return_value=passes):
+        loss = method(batch, HALF_GAMMA).losses["domain"]
     loss.backward()
     return loss.item(), [x.grad[0].item() for x in before], behind.grad[:, 0].tolist()
 
@@ -124,7 +131,9 @@ def test_e5_selection():
     rows = [[0.9, 0.05, 0.05], [0.2, 0.7, 0.1], [0.4, 0.35, 0.25]]
     rows += [[0.1, 0.1, 0.8], [0.25, 0.15, 0.6], [0.3, 0.5, 0.2]]
     source = torch.tensor([0.6, 0.3, 0.1, 0.45, 0.95, 0.2])
-    chosen = build(SPCAN).select({"probabilities": torch.tensor(rows), "source": source}, [1], 2)
+    chosen = build(SPCAN).select(
+        {"probabilities": torch.tensor(rows), "source": source}, [1], course(2)
+    )
     expected = [(0, 0, 0.9, 0.8), (3, 2, 0.8, 1.1), (1, 1, 0.7, 1.4)]
     np.testing.assert_allclose(chosen.by_classifier, expected, atol=1e-4)
     assert [pick.clip for pick in chosen.by_discriminator] == [2, 5, 1]
@@ -133,12 +142,14 @@ def test_e5_selection():
 
 def test_selection_counts_in_integers_and_gives_ties_to_the_lower_index():
     scores = {"probabilities": torch.full((100, 2), 0.5), "source": torch.zeros(100)}
-    chosen = build(SPCAN).select(scores, [1.0] * 29, 100)
+    chosen = build(SPCAN).select(scores, [1.0] * 29, course(100))
     for picks in (chosen.by_classifier, chosen.by_discriminator):
         assert [pick.clip for pick in picks] == list(range(29))
 
 
-def plan(half, sources, targets, confident, target_like, epoch=1, drawn=0):
+def plan(
+    half, sources, targets, confident, target_like, epoch=1, drawn=(0, 0), size=None, steers=True
+):
     data = TrainingData(
         [],
         [("s", i) for i in range(sources)],
@@ -149,8 +160,13 @@ def plan(half, sources, targets, confident, target_like, epoch=1, drawn=0):
     selection = Selection(
         [Pick(i, 1, 0.7, 1.4) for i in range(confident)],
         [Pick(targets - 1 - i, 2, 0.1, 1.8) for i in range(target_like)],
+        steers,
     )
-    return plan_epoch(data, selection, half, [0, 0], epoch, drawn)[1]
+    return (
+        Planner(data, half, size or sources, bool(size), [0, 0])
+        .epoch(epoch, selection, drawn)
+        .steps
+    )
 
 
 @pytest.mark.parametrize(
@@ -174,9 +190,39 @@ def test_e6_batches(sizes, rows, steps):
 
 
 def test_every_clip_gets_its_turn():
-    rows = [row for e in range(3) for step in plan(4, 8, 24, 0, 0, e + 1, 8 * e) for row in step]
+    rows = [
+        row for e in range(3) for step in plan(4, 8, 24, 0, 0, e + 1, (0, 8 * e)) for row in step
+    ]
     expected = {("s", i): 3 for i in range(8)} | {("t", i): 1 for i in range(24)}
     assert Counter(row.clip for row in rows) == expected
+
+
+def test_short_epochs_have_fixed_steps_and_go_through_the_whole_source():
+    steps = [step for e in range(3) for step in plan(4, 24, 8, 0, 0, e + 1, (8 * e, 0), size=8)]
+    assert sorted(row.clip[1] for step in steps for row in step[:4]) == list(range(24))
+    assert len(plan(4, 24, 8, 8, 8, size=8)) == 2
+
+
+def test_without_dss_the_domain_batch_has_only_random_targets():
+    step = plan(8, 100, 100, 100, 0, steers=False)[0]
+    batch = batch_of(8, confident=4)
+    assert [row.class_weight for row in step[batch.class_rows]] == [1] * 4 + [0.7] * 4
+    domain = [(step[i].clip[0], step[i].domain_weight) for i in batch.domain_rows]
+    assert domain == [("s", 1)] * 8 + [("t", 1)] * 8
+
+
+def test_spcans_ablations():
+    scores = {"probabilities": torch.eye(4), "source": torch.zeros(4)}
+    for options, sizes in [({"css": False}, (0, 2, True)), ({"dss": False}, (2, 0, False))]:
+        sc, sd, steers = vars(build(SPCAN, **options).select(scores, [1], course(2))).values()
+        assert (len(sc), len(sd), steers) == sizes
+    fixed = build(SPCAN, lambdas=(-1, -1, -1, -2))
+    fixed.tap_losses = torch.tensor([0.3, 0.5, 0.7, 0.9])
+    fixed.after_step(Progress(0, 2, 0.01))
+    assert fixed.lambdas.tolist() == [-1, -1, -1, -2]
+    spdann = build(SPCAN, lambdas=(-1,), alpha=1)
+    logits, batch = [[1, 0.5, -1, 0]], batch_of(2)
+    assert domain_loss(spdann, logits, batch) == domain_loss(build(DANN), logits, batch)
 
 
 def test_e6_weighted_losses():
@@ -204,13 +250,34 @@ def test_e7_exchange(kind, options, flow, rgb):
         SimpleNamespace(method=build(kind, **options), accuracies=[1], first=first)
         for first in ([0.3, 0.05, 0.4, 0.85], [0.9, 0.4, 0.2, 0.55])
     ]
-    picks = [[p[:3] for p in chosen.by_classifier] for _, chosen in lessons(streams, score, 2)]
+    picks = [
+        [p[:3] for p in chosen.by_classifier] for _, chosen in lessons(streams, score, course(2))
+    ]
     np.testing.assert_allclose(picks, [flow, rgb], atol=1e-4)
 
 
 def test_e8_fusion_is_of_logits():
     logits = {"rgb": np.array([[6.0, 0, 0]]), "flow": np.array([[0.0, 3, 1]])}
     assert fuse(logits, {"rgb": 1, "flow": 1.5}).tolist() == [[6, 4.5, 1.5]]
+
+
+def test_e13_ican():
+    assert threshold(0.95) == close(0.9072)
+    sure = torch.tensor([0.99, 0.95, 0.99, 0.9])
+    scores = {
+        "probabilities": torch.stack([1 - sure, sure], 1),
+        "source": torch.tensor([0.5, 0.504, 0.51, 0.5], dtype=torch.float64),
+    }
+    method = build(ICAN)
+    chosen = method.select(scores, [0.95], course(3))
+    np.testing.assert_allclose(chosen.by_classifier, [(0, 1, 1.3, 1), (1, 1, 0.8904, 1)], atol=1e-4)
+    assert not chosen.by_discriminator
+
+    z = torch.ones((), requires_grad=True)
+    optimizer = torch.optim.SGD([z], 200 * 0.01 * 10 / 4, momentum=0.9, weight_decay=3e-4)
+    ((1.3 - z * torch.tensor([0, 0.8]) ** 4) * -sure[:2].log()).mean().backward()
+    optimizer.step()
+    assert method.z.item() == close(z.item()) and z > 1
 
 
 def test_mean_class_accuracy_leaves_out_absent_classes():
@@ -240,9 +307,7 @@ def test_per_domain_passes_leave_the_targets_statistics():
 
 def test_tsns_rate_and_decay_multipliers():
     method = CAN(TSN(build_backbone("bninception", None, 32), "flow", 5, 2, 0, True), CAN.Options())
-    config = OptimizerConfig(
-        lr=1, backbone_factor=1, head_factor=10, momentum=0.9, weight_decay=0.5, clip_norm=None
-    )
+    config = OptimizerConfig(lr=1, head_factor=10, weight_decay=0.5, multipliers=True)
     groups = build_optimizer(method, config).param_groups
     of = {p: (group["lr"], group["weight_decay"]) for group in groups for p in group["params"]}
     found = {name: of.get(parameter) for name, parameter in method.named_parameters()}

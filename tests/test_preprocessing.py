@@ -4,7 +4,7 @@ import sys
 
 from helpers import CONFIGS, ROOT, write_pan
 
-from tsda.config import load_config
+from tsda.config_file import load_config
 from tsda.datasets.labels import class_numbers, source_classes
 from tsda.datasets.listing import list_entries
 from tsda.media.store import open_clip

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tsda.apis.extraction import extract_flow
+from tsda.config import StreamConfig
 from tsda.datasets.sampling import evaluation_starts, snippet_indices, training_starts
 from tsda.datasets.snippets import SnippetReader
 from tsda.datasets.transforms import evaluation_crops, flip, multi_scale_box
@@ -69,7 +70,8 @@ def test_a_flow_snippet_alternates_x_and_y_and_fills_a_short_clip(tmp_path):
     assert whole.shape == (3, 10, 60, 84)
     assert whole[1].flatten(1).median(1).values.tolist() == pytest.approx([140, 121] * 5, abs=1)
     views = [
-        reader.augmented(clip, (1, 0.75), seed).flatten(2).median(2).values for seed in range(9)
+        reader.augmented(clip, StreamConfig(scales=(1, 0.75)), seed).flatten(2).median(2).values
+        for seed in range(9)
     ]
     assert {bool((view[:, ::2] > 128).all()) for view in views} == {True, False}
     assert all((view[:, ::2].float().std() < 2) and (view[:, 1::2] < 128).all() for view in views)

@@ -5,17 +5,16 @@ import shutil
 import pytest
 import torch
 from filelock import FileLock
-from helpers import CONFIGS, TINY, train_tiny
+from helpers import CONFIGS, TINY, records, train_tiny
 from safetensors.torch import load_file, save_file
 
 import tsda
 from tsda import InputError
 from tsda.apis.extraction import extract_flow
 from tsda.cli import main
-from tsda.config import load_config
+from tsda.config_file import load_config
 from tsda.engine.loop import Loop
 from tsda.media.store import Extraction
-from tsda.methods import find_method
 from tsda.models.model_file import load_model
 
 SMALL = CONFIGS / "ts_spcan_small.py"
@@ -25,17 +24,6 @@ SMALL = CONFIGS / "ts_spcan_small.py"
 def run(domains, tmp_path_factory):
     """The model file of a finished TS-SPCAN run. Tests must not change its weights."""
     return train_tiny(*domains, tmp_path_factory.mktemp("run"))
-
-
-def records(model):
-    return [json.loads(line) for line in model.with_name("records.jsonl").read_text().splitlines()]
-
-
-def test_every_config_loads():
-    configs = [load_config(path, {}) for path in CONFIGS.glob("*.py")]
-    assert len(configs) == 17
-    kinds = {find_method(config.method)[0].__name__ for config in configs}
-    assert kinds == {"SourceOnly", "DANN", "CAN", "SPCAN", "TSSPCAN"}
 
 
 def test_stage_lengths():
@@ -186,12 +174,19 @@ def test_bf16_follows_fp32(run, domains, tmp_path):
         ("inputs.crop=999", "larger than"),
         ("device=tpu", "this machine has cpu"),
         ("target=", "target: String should have at least 1"),
-        ("model.backbone=vit_tiny_patch16_224", "four feature maps"),
+        ("model.backbone=pit_ti_224", "four feature stages"),
+        ("video.epochs=3", "video must be a dict, without"),
         ("source=nowhere", "nowhere: no such file"),
     ],
 )
 def test_config_mistakes_get_a_message(domains, tmp_path, capsys, option, message):
-    options = [f"source={domains[0]}", f"target={domains[1]}", "model.pretrained=None", option]
+    options = [
+        f"source={domains[0]}",
+        f"target={domains[1]}",
+        "model.pretrained=None",
+        "epochs=1",
+        option,
+    ]
     assert main(["train", str(SMALL), "--work-dir", str(tmp_path), "--cfg-options", *options]) == 1
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())

@@ -1,12 +1,7 @@
-"""The keys of a config, checked; and reading and writing config files."""
+"""The keys of a config, checked."""
 
-import os
-from collections.abc import Mapping
-from pathlib import Path
-from pprint import pformat
 from typing import Annotated, Any, Literal, Self
 
-from mmengine.config import Config as ConfigFile
 from pydantic import (
     ConfigDict,
     Field,
@@ -17,43 +12,53 @@ from pydantic import (
     model_validator,
 )
 
-from tsda.errors import InputError
-from tsda.files import write_text
-from tsda.media.store import Extraction, Modality
+from tsda.media.clip import Modality
+from tsda.media.store import Extraction
 from tsda.schema import Schema
 
 Share = Annotated[float, Field(ge=0, le=1)]
 PathText = Annotated[str, Field(min_length=1)]
-
-SAVED_NAME = "config.py"
-_SAVED_HEADER = "# The config of this run, as tsda used it.\n"
+Scale = Annotated[float, Field(gt=0, le=1)]
 
 
 class ModelConfig(Schema):
     backbone: str
     pretrained: str | None  # "imagenet", a weights file, or None for random weights.
-    partial_bn: bool
+    partial_bn: bool = False
+    frozen_stages: Annotated[int, Field(ge=0, le=4)] = 0  # Weights up to this tap do not train.
+    head_std: PositiveFloat | None = None  # Of the classifier's first weights; None is torch's way.
 
 
 class StreamConfig(Schema):
-    length: PositiveInt  # Flow fields in a snippet; an RGB snippet is one frame.
-    dropout: Annotated[float, Field(ge=0, lt=1)]
-    scales: Annotated[tuple[Annotated[float, Field(gt=0, le=1)], ...], Field(min_length=1)]
+    length: PositiveInt = 1  # Flow fields in a snippet; an RGB snippet is one frame.
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0
+    augment: Literal["tsn", "resized_crop", "crop", "none"] = "tsn"
+    scales: Annotated[tuple[Scale, ...], Field(min_length=1)] = (1,)  # Of the sides, for "tsn".
+    area: Scale = 0.08  # The least share of the image that "resized_crop" keeps.
 
 
 class InputConfig(Schema):
-    crop: Annotated[int, Field(ge=32)]
+    crop: Annotated[int, Field(ge=16)]
     short_side: PositiveInt  # Of the frames from which scoring and testing crop.
-    snippets: PositiveInt  # Per clip, in training and scoring.
+    snippets: PositiveInt = 1  # Per clip, in training and scoring.
 
 
 class OptimizerConfig(Schema):
+    type: Literal["sgd", "nesterov", "adam"] = "sgd"
     lr: PositiveFloat
-    backbone_factor: NonNegativeFloat
-    head_factor: NonNegativeFloat
-    momentum: Share
+    backbone_factor: NonNegativeFloat = 1
+    head_factor: NonNegativeFloat = 1
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
     weight_decay: NonNegativeFloat
-    clip_norm: PositiveFloat | None
+    clip_norm: PositiveFloat | None = None
+    multipliers: bool = False  # TSN's, for biases, BN and the flow stream's first layer.
+    decay: Literal["step", "epoch", "none"] = "step"  # How often the rate falls.
+
+    @model_validator(mode="after")
+    def _nesterov_has_momentum(self) -> Self:
+        if self.type == "nesterov" and not self.momentum:
+            raise ValueError("nesterov needs a momentum above 0")
+        return self
 
 
 class BudgetConfig(Schema):
@@ -64,9 +69,9 @@ class BudgetConfig(Schema):
 
 
 class TestingConfig(Schema):
-    snippets: PositiveInt
-    crops: Literal[1, 10]
-    fusion: dict[Modality, PositiveFloat]
+    snippets: PositiveInt = 1
+    crops: Literal[1, 10] = 1
+    fusion: dict[Modality, PositiveFloat] = {"rgb": 1, "flow": 1.5}
 
 
 class Config(Schema):
@@ -76,7 +81,7 @@ class Config(Schema):
     target: PathText | None = None
     test_data: PathText | None = None  # The target itself unless given.
     rename_classes: dict[str, str] = {}
-    extraction: Extraction
+    extraction: Extraction = Extraction()
     model: ModelConfig
     streams: Annotated[dict[Modality, StreamConfig], Field(min_length=1)]
     inputs: InputConfig
@@ -84,9 +89,10 @@ class Config(Schema):
     optimizer: OptimizerConfig
     batch_size: Annotated[int, Field(ge=4, multiple_of=2)]
     epochs: PositiveInt | None
+    epoch_size: PositiveInt | Literal["source", "larger"] = "source"
     budget: BudgetConfig = BudgetConfig()
-    stage1: Share
-    test: TestingConfig
+    stage1: Share = 0.2
+    test: TestingConfig = TestingConfig()
     seed: NonNegativeInt = 0
     work_dir: PathText
     device: str = "auto"
@@ -103,41 +109,18 @@ class Config(Schema):
             raise ValueError(f"test.fusion has no weight for {', '.join(missing)}")
         return self
 
-    def stages(self, source_clips: int) -> tuple[int, int]:
-        """The last epoch of stage 1, and the last of all: the paper's T0 and T."""
+    def epoch_samples(self, sources: int, targets: int) -> int:
+        if isinstance(self.epoch_size, int):
+            return self.epoch_size
+        return max(sources, targets) if self.epoch_size == "larger" else sources
+
+    def stages(self, epoch_samples: int) -> tuple[int, int]:
+        """The last epoch of stage 1, and that of stage 2: the paper's T0 and T."""
         if self.epochs is None:
             in_stage1 = round(self.stage1 * self.budget.samples)
-            first = max(1, in_stage1 // source_clips)
-            last = first + (self.budget.samples - in_stage1) // source_clips
+            first = max(1, in_stage1 // epoch_samples)
+            last = first + (self.budget.samples - in_stage1) // epoch_samples
             if last >= self.budget.min_epochs:
                 return first, last
         last = self.epochs or self.budget.min_epochs
         return max(1, round(self.stage1 * last)), last
-
-
-def load_config(path: Path, options: Mapping[str, Any]) -> Config:
-    """Run a config file and apply `options`, whose keys may be dotted."""
-    try:
-        file = ConfigFile.fromfile(path, lazy_import=False)
-        file.merge_from_dict(dict(options))
-    except Exception as error:  # A config is the user's own Python, and may raise anything.
-        raise InputError(f"{path}: {type(error).__name__}: {error}") from None
-    values = {key: value for key, value in file.to_dict().items() if not key.startswith("_")}
-    work_dir = path.parent if is_saved_config(path) else Path("work_dirs", path.stem)
-    return Config.check({"work_dir": str(work_dir)} | values, path)
-
-
-def save_config(config: Config) -> None:
-    """Into the work folder, in a form that still holds when that folder has moved."""
-    values = config.model_dump(exclude={"work_dir"})
-    values |= {
-        k: os.path.abspath(values[k]) for k in ("source", "target", "test_data") if values[k]
-    }
-    lines = (f"{key} = {pformat(value, sort_dicts=False)}\n" for key, value in values.items())
-    write_text(Path(config.work_dir, SAVED_NAME), _SAVED_HEADER + "".join(lines))
-
-
-def is_saved_config(path: Path) -> bool:
-    """Whether `save_config` wrote this file, and not a user."""
-    header = _SAVED_HEADER.encode()
-    return path.name == SAVED_NAME and path.is_file() and path.read_bytes().startswith(header)

@@ -9,9 +9,10 @@ import numpy as np
 
 from tsda.apis.options import PathLike, configured
 from tsda.apis.training import MODEL_NAME
-from tsda.config import SAVED_NAME, Config, is_saved_config, load_config
+from tsda.config import Config
+from tsda.config_file import SAVED_NAME, is_saved_config, load_config
 from tsda.console import log
-from tsda.datasets.clips import check_repeats, open_clips
+from tsda.datasets.clips import check_repeats, open_clips, open_pictures
 from tsda.datasets.labels import class_numbers
 from tsda.datasets.listing import list_entries
 from tsda.datasets.snippets import SnippetReader
@@ -37,16 +38,17 @@ def test(
     beside_model = Path(model).with_name(SAVED_NAME) if model else None
     if beside_model and is_saved_config(beside_model):  # Results belong with the model's own run.
         options.setdefault("work_dir", beside_model.parent)
-    cfg = configured(
+    file = configured(
         config,
         options,
         test_data=options.get("target") if target is None else target,
         work_dir=work_dir,
     )
-    folder = Path(cfg.work_dir)
+    folder = Path(str(file.values["work_dir"]))
     model_path = Path(model or folder / MODEL_NAME)
-    loaded, runtime = load_model(model_path), choose_runtime(cfg)
-    card, protocol = loaded.card, cfg.test
+    loaded = load_model(model_path)
+    card, cfg = loaded.card, file.resolve(loaded.card.kind)
+    runtime, protocol = choose_runtime(cfg), cfg.test
     if missing := card.streams.keys() - protocol.fusion.keys():
         raise InputError(f"test.fusion has no weight for the model's {', '.join(missing)} stream")
     for key, value in card.inputs:
@@ -54,9 +56,12 @@ def test(
             raise InputError(f"inputs.{key} is fixed at {value} by {model_path}")
 
     data = _test_data(cfg, model_path)
-    entries = list_entries(data)
+    entries = list_entries(data, card.kind)
     labels = np.array(class_numbers(data, entries, card.classes, cfg.rename_classes))
-    clips, _ = open_clips(entries, card.streams, cfg.extraction, card.extraction)
+    if card.kind == "image":
+        clips = open_pictures(entries)
+    else:
+        clips, _ = open_clips(entries, card.streams, cfg.extraction, card.extraction)
     check_repeats(entries, clips)
     folder.mkdir(parents=True, exist_ok=True)
     order = sorted(range(len(clips)), key=lambda row: clips[row].identity)  # Not the list's.

@@ -11,17 +11,19 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tsda.apis.options import PathLike, configured
-from tsda.config import SAVED_NAME, Config, is_saved_config, save_config
+from tsda.config import Config
+from tsda.config_file import SAVED_NAME, is_saved_config, save_config
 from tsda.console import log, log_to, progress_bar
-from tsda.datasets.clips import TrainingData, check_repeats, open_clips
+from tsda.datasets.clips import TrainingData, check_repeats, open_clips, open_pictures
 from tsda.datasets.labels import class_numbers, source_classes
-from tsda.datasets.listing import list_entries
+from tsda.datasets.listing import find_kind, list_entries
 from tsda.engine.checkpoint import describe_run, load_checkpoint, save_checkpoint
 from tsda.engine.loop import Loop
 from tsda.engine.runtime import choose_runtime
 from tsda.engine.stream import Stream
 from tsda.errors import InputError
 from tsda.files import write_text
+from tsda.media.clip import Kind
 from tsda.methods import find_method
 from tsda.models.model_file import Card, Model, StreamCard, save_model
 
@@ -40,12 +42,17 @@ def train(
     cfg_options: Mapping[str, Any] | None = None,
 ) -> Path:
     """Run the config file's experiment, and return the path of the model file."""
-    cfg = configured(
+    file = configured(
         config, cfg_options, source=source, target=target, work_dir=work_dir, seed=seed
     )
+    if "target" in file.options and "test_data" not in file.options:
+        file.values["test_data"] = None  # The config's belongs to the config's target.
+    data = file.values.get("source")
+    kind = find_kind(Path(str(data))) if data else "video"
+    cfg = file.resolve(kind)
     folder = Path(cfg.work_dir)
     _check_folder(folder, resume)
-    loop = Loop(*_prepare(cfg), cfg)
+    loop = Loop(*_prepare(cfg, kind), cfg)
     try:
         with FileLock(folder / ".lock", blocking=False):
             _check_folder(folder, resume)  # Again: extraction may have taken hours.
@@ -69,13 +76,13 @@ def _complete_run(loop: Loop, folder: Path, resume: bool) -> None:
     streams, data, cfg = loop.streams, loop.data, loop.config
     run, checkpoint = describe_run(cfg, data), folder / CHECKPOINT_NAME
     records = load_checkpoint(checkpoint, run, streams) if checkpoint.exists() else []
-    done = len(streams[0].accuracies)
-    save_config(cfg.model_copy(update={"extraction": data.extraction}))
+    done = streams[0].epoch
+    save_config(cfg.model_copy(update={"extraction": data.extraction or cfg.extraction}))
     with log_to(folder / "train.log"):
         log.info(
             f"{cfg.method['type']} on {streams[0].runtime}: {len(data.source)} source and "
             f"{len(data.target)} target clips, "
-            f"{loop.epochs} epochs ({loop.stage1_epochs} in stage 1)"
+            f"{loop.epochs} epochs ({loop.course.stage1_epochs} in stage 1)"
         )
         counts = Counter(data.labels)
         log.info("Classes: " + ", ".join(f"{c} ({counts[k]})" for k, c in enumerate(data.classes)))
@@ -89,15 +96,15 @@ def _complete_run(loop: Loop, folder: Path, resume: bool) -> None:
         log.info(f"Model: {folder / MODEL_NAME}")
 
 
-def _prepare(cfg: Config) -> tuple[list[Stream], TrainingData]:
+def _prepare(cfg: Config, kind: Kind) -> tuple[list[Stream], TrainingData]:
     """Whatever can fail quickly comes before extraction, which may take hours."""
-    kind, _ = find_method(cfg.method)
-    if cfg.source is None or (cfg.target is None and kind.uses_target):
+    method, _ = find_method(cfg.method)
+    if cfg.source is None or (cfg.target is None and method.uses_target):
         raise InputError(
             f"no {'target' if cfg.source else 'source'} data: give --source and --target"
         )
-    sources = list_entries(Path(cfg.source))
-    targets = list_entries(Path(cfg.target)) if cfg.target and kind.uses_target else []
+    sources = list_entries(Path(cfg.source), kind)
+    targets = list_entries(Path(cfg.target), kind) if cfg.target and method.uses_target else []
     classes = source_classes(Path(cfg.source), sources, cfg.rename_classes)
     labels = class_numbers(Path(cfg.source), sources, classes, cfg.rename_classes)
 
@@ -105,9 +112,13 @@ def _prepare(cfg: Config) -> tuple[list[Stream], TrainingData]:
     # Flow trains first, on RGB's selection.
     streams = [Stream(modality, cfg, len(classes), runtime) for modality in sorted(cfg.streams)]
     if streams[0].method.teacher in ("other", "average") and len(streams) != 2:
-        raise InputError(f"{cfg.method['type']} needs an RGB and a flow stream")
+        why = ": images have no flow, so use SPCAN" if kind == "image" else ""
+        raise InputError(f"{cfg.method['type']} needs two streams, RGB and flow{why}")
 
-    clips, extraction = open_clips(sources + targets, cfg.streams, cfg.extraction)
+    if kind == "image":
+        clips, extraction = open_pictures(sources + targets), None
+    else:
+        clips, extraction = open_clips(sources + targets, cfg.streams, cfg.extraction)
     check_repeats(sources, clips[: len(sources)])
     check_repeats(targets, clips[len(sources) :])
     # Ordered by content, so that neither folders nor the order of a list can steer training.
@@ -140,11 +151,13 @@ def _run_epochs(
 def _describe(record: dict[str, Any], epochs: int) -> str:
     parts = [f"epoch {record['epoch']}/{epochs} {record['stream']:4}"]
     parts += [f"{name} loss {value:.3f}" for name, value in record["losses"].items()]
-    parts.append(f"source accuracy {record['source_accuracy']:.1f}")
+    if record["source_accuracy"] is not None:
+        parts.append(f"source accuracy {record['source_accuracy']:.1f}")
     for name, values in record["method"].items():
         parts.append(f"{name} " + " ".join(f"{value:.2f}" for value in values))
     if record["css"] or record["dss"]:
-        shares = ", ".join(f"{name} {share:.0%}" for name, share in record["class_shares"].items())
+        largest = sorted(record["class_shares"].items(), key=lambda item: -item[1])
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in largest[:6])
         parts.append(f"CSS {record['css']} ({shares})  DSS {record['dss']}")
     return "  ".join(parts)
 
@@ -153,7 +166,10 @@ def _as_model(streams: Sequence[Stream], data: TrainingData, cfg: Config) -> Mod
     networks = {stream.modality: stream.network for stream in reversed(streams)}
     cards = {
         modality: StreamCard(
-            backbone=cfg.model.backbone, length=network.length, normalisation=network.normalisation
+            backbone=cfg.model.backbone,
+            length=network.length,
+            bottleneck=streams[0].method.bottleneck,
+            normalisation=network.normalisation,
         )
         for modality, network in networks.items()
     }

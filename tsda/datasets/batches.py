@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from tsda.datasets.clips import TrainingData
-from tsda.media.store import Clip
+from tsda.media.clip import Clip
 
 
 class Pick(NamedTuple):
@@ -17,14 +17,15 @@ class Pick(NamedTuple):
 
     clip: int  # Its position in the target set, which all streams share.
     label: int
-    class_weight: float
-    domain_weight: float
+    class_weight: float = 1
+    domain_weight: float = 1
 
 
 @dataclass(frozen=True)
 class Selection:
     by_classifier: list[Pick] = field(default_factory=list)  # Sc
     by_discriminator: list[Pick] = field(default_factory=list)  # Sd
+    steers_domain_batch: bool = True  # Otherwise all of that batch's targets are random ones.
 
 
 class MakeUp(NamedTuple):
@@ -46,9 +47,10 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """h source rows, then h target rows if the method uses any. Together: the domain batch.
+    """h source rows, then the target rows if the method uses any.
 
-    The class batch is the h rows round the middle: n_s source rows, then n_c pseudo-labelled ones.
+    The class batch is the h rows round that border: n_s source rows, then n_c pseudo-labelled ones.
+    The domain batch is the first h rows and the last h.
     """
 
     snippets: Tensor
@@ -61,6 +63,69 @@ class Batch:
     @property
     def class_rows(self) -> slice:
         return slice(self.confident, self.confident + self.half)
+
+    @property
+    def domain_rows(self) -> list[int]:
+        return [*range(self.half), *range(-self.half, 0)]
+
+
+class Plan(NamedTuple):
+    """The rows of every step of an epoch."""
+
+    make_up: MakeUp
+    steps: list[list[Row]]
+
+
+@dataclass(frozen=True)
+class Planner:
+    data: TrainingData
+    half: int
+    samples: int  # In an epoch.
+    fixed_steps: bool  # Whether pseudo-labelled rows count towards `samples`.
+    key: list[int]  # Starts every random draw.
+
+    def epoch(self, epoch: int, selection: Selection, drawn: tuple[int, int]) -> Plan:
+        """Sources and random targets go on from where `drawn` left them, so all get their turn."""
+        data, sc, sd = self.data, selection.by_classifier, selection.by_discriminator
+        n = make_up(self.half, self.samples, len(data.target), len(sc), len(sd))
+        if not selection.steers_domain_batch:
+            n = n._replace(target_like=0, random=self.half)
+        sizes = len(data.source), len(data.source), len(sc), len(sd)
+        main, extra, from_sc, from_sd = (
+            shuffled(size, [*self.key, epoch, pool]) for pool, size in enumerate(sizes, 1)
+        )
+        if self.fixed_steps:
+            main = shuffled(len(data.source), [*self.key, 0, 1], drawn[0])
+        from_all = shuffled(len(data.target), [*self.key, 0, 0], drawn[1])
+        rng, steps = self._seeds(epoch), []
+        for _ in range(max(1, self.samples // (self.half if self.fixed_steps else n.source))):
+            sources = [*islice(extra, n.confident), *islice(main, n.source)]
+            targets = [sc[i] for i in islice(from_sc, n.confident)]
+            targets += [sd[i] for i in islice(from_sd, n.target_like)]
+            targets += [Pick(i, -1, 0, 1) for i in islice(from_all, n.random if data.target else 0)]
+            rows = [Row(data.source[i], next(rng), data.labels[i], 1, 1) for i in sources]
+            steps.append(rows + [Row(data.target[p.clip], next(rng), *p[1:]) for p in targets])
+        return Plan(n, steps)
+
+    def target_epoch(self, epoch: int, selection: Selection) -> Plan:
+        """One pass over the pseudo-labelled clips alone, h to a step."""
+        sc, rng = selection.by_classifier, self._seeds(epoch)
+        order = (sc[i] for i in shuffled(len(sc), [*self.key, epoch, 3]))
+        steps = [
+            [Row(self.data.target[p.clip], next(rng), *p[1:]) for p in islice(order, self.half)]
+            for _ in range(max(1, len(sc) // self.half))
+        ]
+        return Plan(MakeUp(0, 0, 0, 0), steps)
+
+    def _seeds(self, epoch: int) -> Iterator[int]:
+        rng = np.random.default_rng([*self.key, epoch, 5, 0])
+        return (int(rng.integers(2**63)) for _ in count())
+
+
+def picks(chosen: Tensor, labels: Tensor, *weights: Tensor) -> list[Pick]:
+    """The clips at the positions `chosen`. The other tensors cover all targets."""
+    columns = chosen, *(column[chosen] for column in (labels, *weights))
+    return [Pick(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
 
 
 def make_up(half: int, sources: int, targets: int, confident: int, target_like: int) -> MakeUp:
@@ -78,37 +143,3 @@ def shuffled(size: int, key: list[int], start: int = 0) -> Iterator[int]:
     for round_ in count(first):
         yield from np.random.default_rng([*key, round_]).permutation(size)[skip:].tolist()
         skip = 0
-
-
-def plan_epoch(
-    data: TrainingData,
-    selection: Selection,
-    half: int,
-    key: list[int],
-    epoch: int,
-    targets_drawn: int,
-) -> tuple[MakeUp, list[list[Row]]]:
-    """The rows of every step. Random targets go on from `targets_drawn`, so all get their turn."""
-    sc, sd = selection.by_classifier, selection.by_discriminator
-    n = make_up(half, len(data.source), len(data.target), len(sc), len(sd))
-    sizes = len(data.source), len(data.source), len(sc), len(sd)
-    main, extra, from_sc, from_sd = (
-        shuffled(size, [*key, epoch, pool]) for pool, size in enumerate(sizes, 1)
-    )
-    from_all = shuffled(len(data.target), [*key, 0, 0], targets_drawn)
-    rng = np.random.default_rng([*key, epoch, 5, 0])
-
-    def row(clip: Clip, label: int, class_weight: float, domain_weight: float) -> Row:
-        return Row(clip, int(rng.integers(2**63)), label, class_weight, domain_weight)
-
-    steps = []
-    for _ in range(max(1, len(data.source) // n.source)):
-        sources = [*islice(extra, n.confident), *islice(main, n.source)]
-        picks = [sc[i] for i in islice(from_sc, n.confident)]
-        picks += [sd[i] for i in islice(from_sd, n.target_like)]
-        picks += [Pick(i, -1, 0, 1) for i in islice(from_all, n.random if data.target else 0)]
-        steps.append(
-            [row(data.source[i], data.labels[i], 1, 1) for i in sources]
-            + [row(data.target[pick.clip], *pick[1:]) for pick in picks]
-        )
-    return n, steps

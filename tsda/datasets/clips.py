@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +10,10 @@ from tsda.console import log
 from tsda.datasets.listing import Entry, is_video
 from tsda.errors import InputError, listed
 from tsda.files import cache_folder, digest
-from tsda.flow.extract import extract_videos
-from tsda.media.store import FORMAT, PACKED_SUFFIX, Clip, Extraction, Modality, open_clip
+from tsda.flow.extract import extract_videos, usable_cores
+from tsda.media.clip import Clip, Modality
+from tsda.media.image import open_picture
+from tsda.media.store import FORMAT, PACKED_SUFFIX, Extraction, StoredClip, open_clip
 from tsda.schema import differences
 
 
@@ -22,7 +25,16 @@ class TrainingData:
     source: list[Clip]
     labels: list[int]
     target: list[Clip]
-    extraction: Extraction
+    extraction: Extraction | None  # None for images.
+
+
+def open_pictures(entries: Sequence[Entry]) -> list[Clip]:
+    """A clip for each image. Those that do not decode are named together."""
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        jobs = [pool.submit(open_picture, entry.path) for entry in entries]
+    if faults := [str(job.exception()) for job in jobs if job.exception()]:
+        raise InputError(f"cannot use these images:{listed(faults)}")
+    return [job.result() for job in jobs]
 
 
 def open_clips(
@@ -73,10 +85,12 @@ def check_repeats(entries: Sequence[Entry], clips: Sequence[Clip]) -> None:
     if doubled:
         raise InputError(f"these are one video in two forms; keep one form:{listed(doubled, 5)}")
     if repeats:
-        log.warning(f"These are copies of one video, and each counts:{listed(repeats, 5)}")
+        log.warning(f"These are copies of one file, and each counts:{listed(repeats, 5)}")
 
 
-def _open_stored(entries: Sequence[Entry], modalities: Collection[Modality]) -> dict[Path, Clip]:
+def _open_stored(
+    entries: Sequence[Entry], modalities: Collection[Modality]
+) -> dict[Path, StoredClip]:
     clips, faults = {}, []
     for entry in entries:
         try:
@@ -100,7 +114,7 @@ def cached_path(video: Path, settings: Extraction) -> Path:
     return cache_folder() / f"clips-{FORMAT}" / name / (digest(video) + PACKED_SUFFIX)
 
 
-def _open_videos(videos: Sequence[Path], settings: Extraction) -> dict[Path, Clip]:
+def _open_videos(videos: Sequence[Path], settings: Extraction) -> dict[Path, StoredClip]:
     outputs = {video: cached_path(video, settings) for video in videos}
     if new := sum(not out.exists() for out in outputs.values()):
         log.info(f"Extracting flow from {new} videos into {outputs[videos[0]].parent}")

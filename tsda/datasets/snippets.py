@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from tsda.config import StreamConfig
 from tsda.datasets.sampling import evaluation_starts, snippet_indices, training_starts
-from tsda.datasets.transforms import flip, multi_scale_box
+from tsda.datasets.transforms import Box, flip, multi_scale_box, placed_box, resized_crop_box
 from tsda.errors import InputError
+from tsda.media.clip import Clip, Modality
 from tsda.media.resizing import resize, stored_size
-from tsda.media.store import Clip, Modality
 
 Request = TypeVar("Request")
 
@@ -29,14 +30,25 @@ class SnippetReader:
     crop: int
     short_side: int
 
-    def augmented(self, clip: Clip, scales: Sequence[float], seed: int) -> Tensor:
+    def augmented(self, clip: Clip, stream: StreamConfig, seed: int) -> Tensor:
         """Random snippets, all under one random crop and flip."""
         rng = np.random.default_rng(seed)
         starts = training_starts(clip.count(self.modality), self.length, self.snippets, rng)
         images = self._read(clip, starts)
-        box = multi_scale_box(images[0].shape[1], images[0].shape[0], scales, self.crop, rng)
-        snippets = self._stack([cv2.resize(image[box], (self.crop, self.crop)) for image in images])
-        return flip(snippets, self.modality) if rng.random() < 0.5 else snippets
+        box, size = self._box(images[0].shape[1], images[0].shape[0], stream, rng), (self.crop,) * 2
+        # Bilinear sampling skips pixels only where it shrinks an image to less than half.
+        scale = cv2.resize if max(images[0][box].shape) <= 2 * self.crop else resize
+        snippets = self._stack([scale(image[box], size) for image in images])
+        flips = stream.augment != "none" and rng.random() < 0.5
+        return flip(snippets, self.modality) if flips else snippets
+
+    def _box(self, width: int, height: int, stream: StreamConfig, rng: np.random.Generator) -> Box:
+        if stream.augment == "tsn":
+            return multi_scale_box(width, height, stream.scales, self.crop, rng)
+        if stream.augment == "resized_crop":
+            return resized_crop_box(width, height, stream.area, rng)
+        side = max(round(min(width, height) * self.crop / self.short_side), 1)
+        return placed_box(width, height, side, side, rng if stream.augment == "crop" else None)
 
     def whole(self, clip: Clip) -> Tensor:
         """Evenly spread snippets at the evaluation size, not yet cropped."""

@@ -1,12 +1,15 @@
-"""TSN's crops and flips. Snippets are uint8 tensors of shape (..., channels, height, width)."""
+"""Crops and flips. Snippets are uint8 tensors of shape (..., channels, height, width)."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from tsda.media.store import Modality
+from tsda.media.clip import Modality
+
+Box = tuple[slice, slice]  # Rows, then columns.
 
 # In quarters of the room that the crop leaves.
 _PLACES = [(i, j) for steps in ((0, 2, 4), (1, 3)) for i in steps for j in steps]
@@ -14,8 +17,8 @@ _PLACES = [(i, j) for steps in ((0, 2, 4), (1, 3)) for i in steps for j in steps
 
 def multi_scale_box(
     width: int, height: int, scales: Sequence[float], crop: int, rng: np.random.Generator
-) -> tuple[slice, slice]:
-    """The rows and columns of a random crop, of neighbouring scales, at one of 13 places."""
+) -> Box:
+    """TSN's random crop: of neighbouring scales, at one of 13 places."""
     short = min(width, height)
     sides = [max(int(short * scale), 1) for scale in scales]
     sides = [crop if abs(side - crop) <= 2 and crop <= short else side for side in sides]
@@ -23,6 +26,24 @@ def multi_scale_box(
     w, h = shapes[rng.integers(len(shapes))]
     i, j = _PLACES[rng.integers(len(_PLACES))]
     left, top = i * ((width - w) // 4), j * ((height - h) // 4)
+    return slice(top, top + h), slice(left, left + w)
+
+
+def resized_crop_box(width: int, height: int, area: float, rng: np.random.Generator) -> Box:
+    """From `area` to all of the image, at an aspect from 3/4 to 4/3 (Szegedy et al., 2015)."""
+    for _ in range(10):
+        pixels = width * height * rng.uniform(area, 1)
+        aspect = (4 / 3) ** rng.uniform(-1, 1)
+        w, h = round(math.sqrt(pixels * aspect)), round(math.sqrt(pixels / aspect))
+        if 0 < w <= width and 0 < h <= height:
+            return placed_box(width, height, w, h, rng)
+    w, h = min(width, round(height * 4 / 3)), min(height, round(width * 4 / 3))
+    return placed_box(width, height, w, h, None)
+
+
+def placed_box(width: int, height: int, w: int, h: int, rng: np.random.Generator | None) -> Box:
+    """A box of w by h pixels, anywhere in the image, or without `rng` at its centre."""
+    left, top = (int(rng.integers(n + 1)) if rng else n // 2 for n in (width - w, height - h))
     return slice(top, top + h), slice(left, left + w)
 
 

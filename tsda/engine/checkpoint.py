@@ -32,7 +32,7 @@ def describe_run(config: Config, data: TrainingData) -> dict[str, Any]:
 
     return config.model_dump(exclude=_FREE_KEYS | {"rename_classes"}) | {
         "method": config.method | find_method(config.method)[1].model_dump(),
-        "extraction": data.extraction.model_dump(),
+        "extraction": data.extraction and data.extraction.model_dump(),
         "classes": data.classes,
         "source": summary([(c.identity, y) for c, y in zip(data.source, data.labels, strict=True)]),
         "target": summary([clip.identity for clip in data.target]),

@@ -1,4 +1,4 @@
-"""Who teaches whom in stage 2."""
+"""Who teaches whom after stage 1."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -7,10 +7,11 @@ from torch import Tensor
 
 from tsda.datasets.batches import Selection
 from tsda.engine.stream import Stream
+from tsda.methods.schedule import Course
 
 
 def lessons(
-    streams: Sequence[Stream], score: Callable[[Stream], Mapping[str, Tensor]], epochs: int
+    streams: Sequence[Stream], score: Callable[[Stream], Mapping[str, Tensor]], course: Course
 ) -> Iterator[tuple[Stream, Selection]]:
     """Each stream in turn with the selection to train it on.
 
@@ -23,8 +24,8 @@ def lessons(
         for stream, own in zip(streams, scores, strict=True):
             yield (
                 stream,
-                stream.method.select(own | {"probabilities": mean}, stream.accuracies, epochs),
+                stream.method.select(own | {"probabilities": mean}, stream.accuracies, course),
             )
         return
     for stream, teacher in zip(streams, streams[::-1] if kind == "other" else streams, strict=True):
-        yield stream, teacher.method.select(score(teacher), teacher.accuracies, epochs)
+        yield stream, teacher.method.select(score(teacher), teacher.accuracies, course)

@@ -10,7 +10,7 @@ from tsda.console import progress_bar
 from tsda.datasets.snippets import SnippetReader, load_ahead
 from tsda.datasets.transforms import evaluation_crops
 from tsda.engine.runtime import Runtime
-from tsda.media.store import Clip
+from tsda.media.clip import Clip
 from tsda.models.tsn import TSN, Output
 
 PIXELS_PER_PASS = {"cpu": 12 * 224**2, "cuda": 256 * 224**2}

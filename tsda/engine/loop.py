@@ -10,15 +10,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tsda.config import Config
-from tsda.datasets.batches import Batch, Row, Selection, plan_epoch
+from tsda.config import Config, StreamConfig
+from tsda.datasets.batches import Batch, Plan, Planner, Row, Selection
 from tsda.datasets.clips import TrainingData
 from tsda.datasets.snippets import SnippetReader, load_ahead
 from tsda.engine.exchange import lessons
 from tsda.engine.inference import score_clips
 from tsda.engine.stream import Stream
 from tsda.errors import InputError
-from tsda.methods.schedule import Progress
+from tsda.methods.schedule import Course, Progress
 
 
 @dataclass
@@ -28,15 +28,36 @@ class Loop:
     config: Config
 
     def __post_init__(self) -> None:
-        self.stage1_epochs, self.epochs = self.config.stages(len(self.data.source))
+        sources, config = len(self.data.source), self.config
+        self.samples = config.epoch_samples(sources, len(self.data.target))
+        stages = config.stages(self.samples)
+        self.course = Course(*stages, config.optimizer.lr, sources, config.batch_size // 2)
+        self.epochs = self.course.epochs + self.streams[0].method.target_epochs
 
     def run_epoch(self, epoch: int, advance: Callable[[float], None]) -> Iterator[dict[str, Any]]:
         """Train each stream for one epoch, yielding its record. `advance` adds up to 1."""
+        stage = self._stage(epoch)
         turns: Iterable[tuple[Stream, Selection]] = [(s, Selection()) for s in self.streams]
-        if epoch > self.stage1_epochs and self.streams[0].method.teacher:
-            turns = lessons(self.streams, self._score, self.epochs)
+        if stage == 3 or (stage == 2 and self.streams[0].method.teacher):
+            turns = lessons(self.streams, self._score, self.course)
         for stream, selection in turns:
             yield self._train(stream, selection, epoch, advance)
+
+    def _stage(self, epoch: int) -> int:
+        return 1 + (epoch > self.course.stage1_epochs) + (epoch > self.course.epochs)
+
+    def _progress(self, epoch: int, done: float) -> Progress:
+        """`done` is the finished share of the epoch."""
+        optimizer = self.config.optimizer
+        p = min((epoch - 1 + done * (optimizer.decay != "epoch")) / self.course.epochs, 1)
+        return Progress(p, self._stage(epoch), optimizer.lr, optimizer.decay != "none")
+
+    def _plan(self, stream: Stream, selection: Selection, epoch: int) -> Plan:
+        fixed_steps = self.config.epoch_size != "source"
+        planner = Planner(self.data, self.course.half, self.samples, fixed_steps, stream.key)
+        if self._stage(epoch) == 3:
+            return planner.target_epoch(epoch, selection)
+        return planner.epoch(epoch, selection, stream.drawn)
 
     def _score(self, stream: Stream) -> dict[str, Tensor]:
         method = stream.method.eval()
@@ -47,15 +68,13 @@ class Loop:
     def _train(
         self, stream: Stream, selection: Selection, epoch: int, advance: Callable[[float], None]
     ) -> dict[str, Any]:
-        half, stage = self.config.batch_size // 2, 1 if epoch <= self.stage1_epochs else 2
-        n, steps = plan_epoch(self.data, selection, half, stream.key, epoch, stream.targets_drawn)
+        half, (n, steps) = self.course.half, self._plan(stream, selection, epoch)
         stream.seed_torch(epoch)
         stream.method.train()
         totals: dict[str, float] = defaultdict(float)
         correct = 0
         for j, batch in enumerate(_batches(stream, steps, half, n.confident)):
-            p = (epoch - 1 + j / len(steps)) / self.epochs
-            progress = Progress(p, stage, self.config.optimizer.lr)
+            progress = self._progress(epoch, j / len(steps))
             with stream.runtime.autocast():
                 losses, logits = stream.method(batch, progress)
             for name, loss in losses.items():
@@ -66,20 +85,23 @@ class Loop:
                         f"{j + 1} of epoch {epoch}; try a lower optimizer.lr"
                     )
             self._update(stream, torch.stack(list(losses.values())).sum(), progress)
-            correct += int((logits[: n.source].argmax(1) == batch.labels[n.confident : half]).sum())
+            correct += int((logits.argmax(1) == batch.labels[batch.class_rows])[: n.source].sum())
             advance(1 / (len(steps) * len(self.streams)))
 
-        stream.accuracies.append(correct / (len(steps) * n.source))
-        stream.targets_drawn += len(steps) * n.random
+        if n.source:
+            stream.accuracies.append(correct / (len(steps) * n.source))
+        sources, targets = stream.drawn
+        stream.drawn = sources + len(steps) * n.source, targets + len(steps) * n.random
+        stream.epoch = epoch
         labels = Counter(pick.label for pick in selection.by_classifier)
         return {
             "epoch": epoch,
-            "stage": stage,
+            "stage": progress.stage,
             "stream": stream.modality,
             "steps": len(steps),
             "lr": progress.lr * progress.rate_factor,
             "losses": {name: total / len(steps) for name, total in totals.items()},
-            "source_accuracy": 100 * stream.accuracies[-1],
+            "source_accuracy": 100 * stream.accuracies[-1] if n.source else None,
             "method": stream.method.report(),
             "css": len(selection.by_classifier),
             "dss": len(selection.by_discriminator),
@@ -101,13 +123,13 @@ class Loop:
         stream.method.after_step(progress)
 
 
-def _read_step(reader: SnippetReader, scales: Sequence[float], rows: list[Row]) -> Tensor:
-    return torch.stack([reader.augmented(row.clip, scales, row.seed) for row in rows])
+def _read_step(reader: SnippetReader, config: StreamConfig, rows: list[Row]) -> Tensor:
+    return torch.stack([reader.augmented(row.clip, config, row.seed) for row in rows])
 
 
 def _batches(stream: Stream, steps: list[list[Row]], half: int, confident: int) -> Iterator[Batch]:
     device = stream.runtime.device
-    read = partial(_read_step, stream.reader, stream.scales)
+    read = partial(_read_step, stream.reader, stream.config)
     for rows, snippets in zip(steps, load_ahead(read, steps, stream.runtime.workers), strict=True):
         yield Batch(
             snippets.to(device),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tsda.media.store import Modality
+from tsda.media.clip import Modality
 
 
 def fuse(logits: Mapping[Modality, np.ndarray], weights: Mapping[Modality, float]) -> np.ndarray:

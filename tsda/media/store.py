@@ -17,6 +17,7 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from tsda.errors import InputError
 from tsda.files import written_aside
+from tsda.media.clip import Modality
 from tsda.schema import Schema, check_format
 
 FORMAT = 1
@@ -25,7 +26,6 @@ RECORD_NAME = "clip.json"
 FRAME_NAME = re.compile(r"(?:(img)|(?:flow_)?([xy]))_(\d{5,})\.jpg")
 
 Layout = Literal["packed", "rawframes"]
-Modality = Literal["rgb", "flow"]
 
 
 class Extraction(Schema):
@@ -62,11 +62,11 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Clip:
-    """A checked clip. It holds no open file, so loader processes can share it."""
+class StoredClip:
+    """A clip of which no image is missing."""
 
     path: Path
-    identity: str  # A digest of its content: the same wherever the clip is kept.
+    identity: str
     record: Record | None  # None in frame folders that other tools made.
     series: dict[str, Series]  # By kind: "img", "x" and "y".
 
@@ -75,7 +75,6 @@ class Clip:
         return series.count if series else 0
 
     def read(self, modality: Modality, indices: Sequence[int]) -> list[np.ndarray]:
-        """An RGB image for each index, or two grey ones: the stored x and y flow."""
         kinds = ["img"] if modality == "rgb" else ["x", "y"]
         mode = cv2.IMREAD_COLOR_RGB if modality == "rgb" else cv2.IMREAD_GRAYSCALE
         names = [self.series[kind].name(index) for index in indices for kind in kinds]
@@ -103,18 +102,18 @@ def _opened(path: Path) -> Iterator[tuple[Callable[[], list[str]], Callable[[str
         raise InputError(f"{path}: damaged ({error})") from None
 
 
-def open_clip(path: Path) -> Clip:
+def open_clip(path: Path) -> StoredClip:
     """Check that no image of a clip is missing, and read its record."""
     with _opened(path) as (list_names, read):
         names = list_names()
         series = _find_series(path, names)
         if RECORD_NAME not in names:
             samples = (read(s.name(i)) for s in series.values() for i in (0, s.count // 2))
-            return Clip(path, hashlib.sha256(b"".join(samples)).hexdigest(), None, series)
+            return StoredClip(path, hashlib.sha256(b"".join(samples)).hexdigest(), None, series)
         values = json.loads(read(RECORD_NAME))
     check_format(values, FORMAT, path)
     record = Record.check(values, path)
-    clip = Clip(path, record.video_sha256, record, series)
+    clip = StoredClip(path, record.video_sha256, record, series)
     if (clip.count("rgb"), clip.count("flow")) != (record.frames, record.frames - 1):
         raise InputError(
             f"{path}: holds {clip.count('rgb')} frames and {clip.count('flow')} flows, "

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from tsda.datasets.batches import Batch, Selection
 from tsda.errors import InputError
-from tsda.methods.schedule import Progress
+from tsda.methods.schedule import Course, Progress
 from tsda.models.tsn import TSN, Output
 from tsda.schema import Schema
 
@@ -30,7 +30,9 @@ class Method(nn.Module):
         """The keys of the config's `method`, besides `type`."""
 
     uses_target: ClassVar[bool] = True
+    bottleneck: ClassVar[bool] = True  # Whether its network has one.
     teacher: Teacher | None = None  # Whose scores select this stream's pseudo-labels in stage 2.
+    target_epochs = 0  # Stage 3: passes over the stream's own selection, with no source rows.
 
     def __init__(self, network: TSN, options: Any) -> None:
         super().__init__()
@@ -47,9 +49,9 @@ class Method(nn.Module):
         return {"probabilities": output.logits.softmax(1)}
 
     def select(
-        self, scores: Mapping[str, Tensor], accuracies: Sequence[float], epochs: int
+        self, scores: Mapping[str, Tensor], accuracies: Sequence[float], course: Course
     ) -> Selection:
-        """Choose target clips, given the source accuracy of each finished epoch of `epochs`."""
+        """Choose target clips, given the source accuracy of each finished epoch."""
         raise NotImplementedError
 
     def report(self) -> dict[str, list[float]]:

@@ -3,8 +3,10 @@
 The last tap's weight stays at -2. The other three sum to 1 and are learnt in stage 2.
 """
 
+from typing import Annotated
+
 import torch
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from tsda.methods.base import METHODS
@@ -19,17 +21,18 @@ MOMENTUM = 0.9
 class CAN(DANN):
     class Options(DANN.Options):
         alpha: PositiveFloat = 0.4
+        # For the ablations: fixed weights of the last taps, in place of learnt ones.
+        lambdas: Annotated[tuple[float, ...], Field(min_length=1, max_length=4)] | None = None
 
-    initial_lambdas = (1 / 3, 1 / 3, 1 / 3, -2.0)
     velocity: Tensor
 
     def __init__(self, network: TSN, options: Options) -> None:
-        super().__init__(network, options)
+        super().__init__(network, options, options.lambdas or (1 / 3, 1 / 3, 1 / 3, -2.0))
         self.register_buffer("velocity", torch.zeros(2, dtype=torch.float64))
 
     def after_step(self, progress: Progress) -> None:
         """Descend the signed sum of the taps' losses: weight moves to the lowest."""
-        if progress.stage == 1:
+        if progress.stage == 1 or self.options.lambdas:
             return
         gradient = (self.tap_losses[:2] - self.tap_losses[2]) / self.options.alpha
         self.velocity = MOMENTUM * self.velocity + gradient

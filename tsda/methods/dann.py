@@ -3,7 +3,7 @@
 It is written for signed tap weights, since CAN differs only in having four and in learning them.
 """
 
-from typing import Literal
+from collections.abc import Sequence
 
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from tsda.datasets.batches import Batch
 from tsda.methods.base import METHODS, Method, Step, class_loss
+from tsda.methods.passes import Passes, forward_batches
 from tsda.methods.schedule import Progress
 from tsda.models.heads import Discriminator
 from tsda.models.tsn import TSN, Output
@@ -22,19 +23,19 @@ class DANN(Method):
     class Options(Method.Options):
         alpha: NonNegativeFloat = 1.0
         hidden: tuple[PositiveInt, PositiveInt] = (1024, 1024)
-        passes: Literal["separate", "shared", "per_domain"] = "separate"
+        passes: Passes = "separate"
 
-    initial_lambdas: tuple[float, ...] = (-1.0,)  # Of the last taps.
     lambdas: Tensor
 
-    def __init__(self, network: TSN, options: Options) -> None:
+    def __init__(self, network: TSN, options: Options, lambdas: Sequence[float] = (-1.0,)) -> None:
+        """`lambdas` are the weights of the last taps."""
         super().__init__(network, options)
-        channels = [*network.channels[:-1], None][-len(self.initial_lambdas) :]
+        channels = [*network.channels[:-1], None][-len(lambdas) :]
         self.discriminators = nn.ModuleList(Discriminator(c, options.hidden) for c in channels)
-        self.register_buffer("lambdas", torch.tensor(self.initial_lambdas, dtype=torch.float64))
+        self.register_buffer("lambdas", torch.tensor(lambdas, dtype=torch.float64))
 
     def forward(self, batch: Batch, progress: Progress) -> Step:
-        logits, taps = self._passes(batch)
+        logits, (_, taps) = forward_batches(self.network, batch, self.options.passes)
         lambdas = self.lambdas.tolist()
         # The sign goes in the gate and the size in the loss: discriminators always descend.
         factors = [progress.gamma * ((weight > 0) - (weight < 0)) for weight in lambdas]
@@ -47,24 +48,10 @@ class DANN(Method):
             domain_logits, is_source, reduction="none"
         )
         self.tap_losses = bce.detach().mean(1)
-        weighted = (bce * batch.domain_weights).mean(1)
+        weighted = (bce * batch.domain_weights[batch.domain_rows]).mean(1)
         domain = self.options.alpha * (self.lambdas.abs().float() * weighted).sum()
         return Step({"class": class_loss(logits, batch), "domain": domain}, logits)
 
-    def _passes(self, batch: Batch) -> Output:
-        """The logits of the class batch and the taps of the domain batch.
-
-        The choices differ in which rows share BN statistics: see docs/methods.md.
-        """
-        if self.options.passes == "separate":
-            logits = self.network(batch.snippets[batch.class_rows]).logits
-            return Output(logits, self.network(batch.snippets).taps)
-        if self.options.passes == "shared":
-            logits, taps = self.network(batch.snippets)
-        else:
-            with self.network.statistics_kept():
-                source = self.network(batch.snippets[: batch.half])
-            target = self.network(batch.snippets[batch.half :])
-            logits = torch.cat([source.logits, target.logits])
-            taps = [torch.cat(pair) for pair in zip(source.taps, target.taps, strict=True)]
-        return Output(logits[batch.class_rows], taps)
+    def score(self, output: Output) -> dict[str, Tensor]:
+        source = self.discriminators[-1](output.taps[-1]).sigmoid()
+        return super().score(output) | {"source": source}

@@ -6,36 +6,37 @@ from itertools import accumulate, pairwise
 
 from torch import Tensor
 
-from tsda.datasets.batches import Pick, Selection
+from tsda.datasets.batches import Pick, Selection, picks
 from tsda.methods.base import METHODS, Teacher
 from tsda.methods.can import CAN
-from tsda.models.tsn import Output
+from tsda.methods.schedule import Course
 
 
 @METHODS.register_module()
 class SPCAN(CAN):
+    class Options(CAN.Options):
+        css: bool = True
+        dss: bool = True
+
     teacher: Teacher = "self"
 
-    def score(self, output: Output) -> dict[str, Tensor]:
-        return super().score(output) | {
-            "source": self.discriminators[-1](output.taps[-1]).sigmoid()
-        }
-
     def select(
-        self, scores: Mapping[str, Tensor], accuracies: Sequence[float], epochs: int
+        self, scores: Mapping[str, Tensor], accuracies: Sequence[float], course: Course
     ) -> Selection:
         """CSS takes the most confident clips and DSS the most target-like, over all classes."""
         confidence, labels = scores["probabilities"].max(1)
         domain_weights = 2 * (1 - scores["source"])
 
         def best(ranking: Tensor, parts: int) -> list[Pick]:
-            """The first parts / epochs of the clips; in integers, or 29% of 100 would be 28."""
-            order = ranking.argsort(descending=True, stable=True)[: parts * len(ranking) // epochs]
-            columns = order, labels[order], confidence[order], domain_weights[order]
-            return [Pick(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
+            """The first parts / T of the clips; in integers, or 29% of 100 would be 28."""
+            count = parts * len(ranking) // course.epochs
+            order = ranking.argsort(descending=True, stable=True)[:count]
+            return picks(order, labels, confidence, domain_weights)
 
         return Selection(
-            best(confidence, pace(accuracies)), best(-scores["source"], len(accuracies))
+            best(confidence, pace(accuracies) if self.options.css else 0),
+            best(-scores["source"], len(accuracies) if self.options.dss else 0),
+            steers_domain_batch=self.options.dss,
         )
 
 

@@ -29,7 +29,6 @@ BLOCKS = {
     "5b": Widths(352, 192, 320, 192, 224, 128),
 }
 TAPPED_BLOCKS = ("3c", "4e", "5b")  # The first tap is the stem.
-TAP_CHANNELS = (192, 576, 1056, 1024)
 
 
 def _unit(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
@@ -69,16 +68,16 @@ class BNInception(nn.Module):
             _unit(3, 64, 7, 2), _down_pool(), _unit(64, 64, 1), _unit(64, 192, 3), _down_pool()
         )
         self.blocks = nn.ModuleDict()
-        channels = TAP_CHANNELS[0]
+        channels = 192
         for name, widths in BLOCKS.items():
             block = _Block(channels, widths, nn.MaxPool2d if name == "5b" else nn.AvgPool2d)
             self.blocks[name], channels = block, block.channels
 
     def forward(self, x: Tensor) -> list[Tensor]:
         x = self.stem(x)
-        taps = [x]
+        taps = [x.mean((2, 3))]
         for name, block in self.blocks.items():
             x = block(x)
             if name in TAPPED_BLOCKS:
-                taps.append(x)
+                taps.append(x.mean((2, 3)))
         return taps

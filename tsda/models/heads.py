@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from tsda.models.tsn import FEATURES
+from tsda.models.tsn import BOTTLENECK
 
 
 def gate(x: Tensor, factor: float) -> Tensor:
@@ -15,9 +15,9 @@ class Discriminator(nn.Module):
 
     def __init__(self, channels: int | None, hidden: tuple[int, int]) -> None:
         super().__init__()
-        self.projection = nn.Linear(channels, FEATURES) if channels else nn.Identity()
+        self.projection = nn.Linear(channels, BOTTLENECK) if channels else nn.Identity()
         self.layers = nn.Sequential(
-            nn.Linear(FEATURES, hidden[0]),
+            nn.Linear(BOTTLENECK, hidden[0]),
             nn.ReLU(),
             nn.Dropout(0.5),
             nn.Linear(*hidden),

@@ -12,7 +12,8 @@ from torch import nn
 from tsda.config import InputConfig, TestingConfig
 from tsda.errors import InputError
 from tsda.files import write_bytes
-from tsda.media.store import Extraction, Modality
+from tsda.media.clip import Kind, Modality
+from tsda.media.store import Extraction
 from tsda.models.backbones import build_backbone
 from tsda.models.normalisation import Normalisation
 from tsda.models.tsn import TSN
@@ -25,6 +26,7 @@ FORMAT = 1
 class StreamCard(Schema):
     backbone: str
     length: PositiveInt
+    bottleneck: bool = True
     normalisation: Normalisation
 
 
@@ -34,9 +36,13 @@ class Card(Schema):
     format: int = FORMAT
     classes: list[str]
     streams: dict[Modality, StreamCard]
-    extraction: Extraction
+    extraction: Extraction | None  # None in a model of images.
     inputs: InputConfig
     test: TestingConfig
+
+    @property
+    def kind(self) -> Kind:
+        return "video" if self.extraction else "image"
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,8 @@ def load_model(path: Path) -> Model:
     for modality, stream in card.streams.items():
         backbone = build_backbone(stream.backbone, None, card.inputs.crop)
         backbone = backbone._replace(normalisation=stream.normalisation)
-        model.networks[modality] = TSN(backbone, modality, stream.length, len(card.classes)).eval()
+        model.networks[modality] = TSN(
+            backbone, modality, stream.length, len(card.classes), bottleneck=stream.bottleneck
+        ).eval()
     fill(_as_one(model), tensors, path)
     return model

@@ -31,3 +31,4 @@ class Normalisation(Schema):
 
 IMAGENET = Normalisation.from_unit_range((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 CAFFE = Normalisation(bgr=True, mean=(104, 117, 128), std=(1, 1, 1), flow_mean=128, flow_std=1)
+SYMMETRIC = Normalisation.from_unit_range((0.5,) * 3, (0.5,) * 3)

@@ -7,15 +7,21 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from tsda.media.store import Modality
-from tsda.models.backbones import Backbone, widen_stem
+from tsda.media.clip import Modality
+from tsda.models.backbones import Backbone, first_convolution, widen_stem
 
-FEATURES = 256
+BOTTLENECK = 256
+
+BatchNorm = nn.BatchNorm1d | nn.BatchNorm2d
 
 
 class Output(NamedTuple):
     logits: Tensor  # (clips, classes): the mean over each clip's snippets.
-    taps: list[Tensor]  # Each (clips, snippets, channels): pooled taps 1 to 3, then the bottleneck.
+    taps: list[Tensor]  # Each (clips, snippets, channels): taps 1 to 3, then what is classified.
+
+
+def full_precision(on: Tensor) -> torch.autocast:
+    return torch.autocast(on.device.type, enabled=False)
 
 
 class TSN(nn.Module):
@@ -30,15 +36,17 @@ class TSN(nn.Module):
         classes: int,
         dropout: float = 0,
         partial_bn: bool = False,
+        bottleneck: bool = True,
+        head_std: float | None = None,
     ) -> None:
         super().__init__()
         self.backbone, self.channels, self.normalisation = backbone
         self.modality, self.length, self.partial_bn = modality, length, partial_bn
         self.dropout = nn.Dropout(dropout)
-        self.bottleneck = nn.Linear(self.channels[-1], FEATURES)
-        self.classifier = nn.Linear(FEATURES, classes)
-        nn.init.normal_(self.classifier.weight, std=0.001)
-        nn.init.zeros_(self.classifier.bias)
+        self.bottleneck = nn.Linear(self.channels[-1], BOTTLENECK) if bottleneck else nn.Identity()
+        self.head_shape = BOTTLENECK if bottleneck else self.channels[-1], classes
+        self.head_std = head_std
+        self.classifier = self.new_head()
 
         n = self.normalisation
         mean, std = (n.mean, n.std) if modality == "rgb" else ((n.flow_mean,), (n.flow_std,))
@@ -51,10 +59,27 @@ class TSN(nn.Module):
         self.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.train()
 
-    def _bn(self) -> list[nn.BatchNorm2d]:
-        return [module for module in self.modules() if isinstance(module, nn.BatchNorm2d)]
+    def new_head(self) -> nn.Linear:
+        head = nn.Linear(*self.head_shape)
+        if self.head_std:
+            nn.init.normal_(head.weight, std=self.head_std)
+            nn.init.zeros_(head.bias)
+        return head
 
-    def _frozen_bn(self) -> list[nn.BatchNorm2d]:
+    def freeze(self, stages: int, crop: int) -> None:
+        """Fix every weight that tap number `stages` depends on. BN goes on following the data."""
+        channels = first_convolution(self.backbone).in_channels
+        tap = self.backbone.eval()(torch.zeros(1, channels, crop, crop))[stages - 1]
+        weights = [weight for weight in self.backbone.parameters() if weight.requires_grad]
+        gradients = torch.autograd.grad(tap.sum(), weights, allow_unused=True)
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.requires_grad_(gradient is None)
+        self.train()
+
+    def _bn(self) -> list[BatchNorm]:
+        return [module for module in self.modules() if isinstance(module, BatchNorm)]
+
+    def _frozen_bn(self) -> list[BatchNorm]:
         return self._bn()[1:] if self.partial_bn else []
 
     def train(self, mode: bool = True) -> Self:
@@ -76,12 +101,12 @@ class TSN(nn.Module):
                 layer.momentum = momentum
 
     def forward(self, snippets: Tensor) -> Output:
-        """`snippets` are RGB or flow bytes: (clips, snippets, channels, height, width)."""
+        """`snippets` are RGB or flow from 0 to 255: (clips, snippets, channels, height, width)."""
         x = snippets.flatten(0, 1)
         if self.modality == "rgb" and self.normalisation.bgr:
             x = x.flip(1)
         x = (x.contiguous(memory_format=torch.channels_last) - self.mean) / self.std
-        taps = [tap.mean((2, 3)).unflatten(0, snippets.shape[:2]) for tap in self.backbone(x)]
-        with torch.autocast(x.device.type, enabled=False):  # bf16 logits would tie in selection.
+        taps = [tap.unflatten(0, snippets.shape[:2]) for tap in self.backbone(x)]
+        with full_precision(x):  # bf16 logits would tie in selection.
             features = self.bottleneck(self.dropout(taps[-1].float()))
             return Output(self.classifier(features).mean(1), [*taps[:-1], features])

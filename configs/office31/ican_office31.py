@@ -1,0 +1,3 @@
+_base_ = ["../_base_/spcan_images.py", "../_base_/office31.py"]
+method = dict(type="ICAN", hidden=(3072, 2048))
+budget = dict(samples=300_000)

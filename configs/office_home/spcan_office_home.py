@@ -1,0 +1,2 @@
+_base_ = ["../_base_/spcan_images.py", "../_base_/office_home.py"]
+method = dict(type="SPCAN", hidden=(3072, 2048))

@@ -1,0 +1,3 @@
+_base_ = ["../_base_/vicatda_images.py", "../_base_/visda.py"]
+method = dict(type="ViCatDA")
+model = dict(backbone="resnet101.tv_in1k")

@@ -1,0 +1,79 @@
+"""Unpack MNIST (four IDX files), USPS (LIBSVM's usps.bz2 and usps.t.bz2) and SVHN (two .mat)."""
+
+import bz2
+import gzip
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+from image_lists import Domain, find, run
+from scipy.io import loadmat
+
+from tsda.errors import InputError
+
+SUBSETS = {"mnist": 2000, "usps": 1800}
+
+Digits = tuple[np.ndarray, np.ndarray]  # Grey or BGR images, and the digit in each.
+
+
+def content(download: Path, name: str, suffix: str) -> bytes:
+    """Of a file as it is published, or as a browser has unpacked it."""
+    file = find(download, name + suffix, name)
+    unpack: Callable[[bytes], bytes] = gzip.decompress if suffix == ".gz" else bz2.decompress
+    return unpack(file.read_bytes()) if file.suffix == suffix else file.read_bytes()
+
+
+def mnist(download: Path, part: str) -> Digits:
+    prefix = "train" if part == "train" else "t10k"
+    images = content(download, f"{prefix}-images-idx3-ubyte", ".gz")
+    labels = np.frombuffer(content(download, f"{prefix}-labels-idx1-ubyte", ".gz"), np.uint8)[8:]
+    return np.frombuffer(images, np.uint8)[16:].reshape(len(labels), 28, 28), labels
+
+
+def usps(download: Path, part: str) -> Digits:
+    """A line is the digit plus one, then INDEX:VALUE for the pixels, which run from -1 to 1."""
+    lines = content(download, "usps" if part == "train" else "usps.t", ".bz2").splitlines()
+    pixels, labels = np.zeros((len(lines), 256)), np.zeros(len(lines), int)
+    for row, (label, *pairs) in enumerate(map(bytes.split, lines)):
+        labels[row] = int(label) - 1
+        for index, value in (pair.split(b":") for pair in pairs):
+            pixels[row, int(index) - 1] = float(value)
+    return np.rint((pixels + 1) * 127.5).astype(np.uint8).reshape(-1, 16, 16), labels
+
+
+def svhn(download: Path, part: str) -> Digits:
+    """The digit 0 has the label 10."""
+    arrays = loadmat(find(download, f"{part}_32x32.mat"))
+    return arrays["X"].transpose(3, 0, 1, 2)[..., ::-1], arrays["y"][:, 0] % 10
+
+
+def store(digits: Digits, folder: Path) -> Domain:
+    images = []
+    for number, (image, digit) in enumerate(zip(*digits, strict=True)):
+        path = folder / str(digit) / f"{number:05d}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(cv2.imencode(".png", image)[1].tobytes())
+        images.append((path, str(digit)))
+    return images
+
+
+def read(download: Path, out: Path) -> dict[str, Domain]:
+    lists = {}
+    for reader in (mnist, usps, svhn):
+        name = reader.__name__
+        for part, suffix in (("train", ""), ("test", "_test")):
+            try:
+                digits = reader(download, part)
+            except (EOFError, IndexError, KeyError, OSError, ValueError) as error:
+                raise InputError(f"{download}: {name}'s {part} part is damaged ({error})") from None
+            lists[name + suffix] = store(digits, out / "images" / name / part)
+    for name, size in SUBSETS.items():
+        rows = np.random.default_rng(0).permutation(len(lists[name]))[:size]
+        lists[f"{name}_subset"] = [lists[name][row] for row in sorted(rows)]
+        lists[f"{name}_subset_test"] = lists[f"{name}_test"]
+    return lists
+
+
+if __name__ == "__main__":
+    run(__doc__, "digits", read)

@@ -1,0 +1,88 @@
+"""Read and write config files."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from pprint import pformat
+from typing import Any, get_args
+
+import mmengine
+
+from tsda.config import Config
+from tsda.errors import InputError
+from tsda.files import write_text
+from tsda.media.clip import Kind
+
+SAVED_NAME = "config.py"
+_SAVED_HEADER = "# The config of this run, as tsda used it.\n"
+
+
+class ConfigFile:
+    """A config that has been run, but for which the data has not yet picked a block."""
+
+    def __init__(self, path: Path, options: Mapping[str, Any]) -> None:
+        """The keys of `options` may be dotted."""
+        try:
+            file = mmengine.Config.fromfile(path, lazy_import=False)
+            file.merge_from_dict(dict(options))
+        except Exception as error:  # A config is the user's own Python, and may raise anything.
+            raise InputError(f"{path}: {type(error).__name__}: {error}") from None
+        work_dir = path.parent if is_saved_config(path) else Path("work_dirs", path.stem)
+        self.path, self.options = path, options
+        self.values: dict[str, Any] = {"work_dir": str(work_dir)}
+        self.values |= {k: v for k, v in file.to_dict().items() if not k.startswith("_")}
+
+    def resolve(self, kind: Kind) -> Config:
+        """The keys of the block for `kind`, under those of the top level."""
+        values = dict(self.values)
+        block = {name: values.pop(name, {}) for name in get_args(Kind)}[kind]
+        if not isinstance(block, dict) or block.keys() & {"source", "work_dir", "epochs"}:
+            raise InputError(
+                f"{self.path}: {kind} must be a dict, without source, work_dir and epochs"
+            )
+        merged = mmengine.Config(_overlaid(block, values))
+        for key, value in self.options.items():  # An option wins, however it is addressed.
+            if key.startswith(f"{kind}."):
+                merged.merge_from_dict({key.removeprefix(f"{kind}."): value})
+        config = Config.check(merged.to_dict(), self.path)
+        return _for_images(config) if kind == "image" else config
+
+
+def load_config(path: Path, options: Mapping[str, Any], kind: Kind = "video") -> Config:
+    return ConfigFile(path, options).resolve(kind)
+
+
+def _overlaid(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: _overlaid(under.get(key), value) for key, value in over.items()}
+
+
+def _for_images(config: Config) -> Config:
+    """An image is one snippet, and has no flow."""
+    if "rgb" not in config.streams:
+        raise InputError("images need an RGB stream, and the config has only flow")
+    one = {"snippets": 1}
+    return config.model_copy(
+        update={
+            "streams": {"rgb": config.streams["rgb"]},
+            "inputs": config.inputs.model_copy(update=one),
+            "test": config.test.model_copy(update=one),
+        }
+    )
+
+
+def save_config(config: Config) -> None:
+    """Into the work folder, in a form that still holds when that folder has moved."""
+    values = config.model_dump(exclude={"work_dir"})
+    values |= {
+        k: os.path.abspath(values[k]) for k in ("source", "target", "test_data") if values[k]
+    }
+    lines = (f"{key} = {pformat(value, sort_dicts=False)}\n" for key, value in values.items())
+    write_text(Path(config.work_dir, SAVED_NAME), _SAVED_HEADER + "".join(lines))
+
+
+def is_saved_config(path: Path) -> bool:
+    """Whether `save_config` wrote this file, and not a user."""
+    header = _SAVED_HEADER.encode()
+    return path.name == SAVED_NAME and path.is_file() and path.read_bytes().startswith(header)

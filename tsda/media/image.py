@@ -1,0 +1,99 @@
+"""An image file as a clip of one frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from tsda.errors import InputError
+from tsda.files import digest
+from tsda.media.clip import Modality
+
+# Pillow only recognises these, or would hand them to another program.
+_NOT_DECODED = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
+_OPENCV_ONLY = {".hdr", ".pam", ".pic", ".sr"}
+
+
+@dataclass(frozen=True)
+class Picture:
+    path: Path
+    identity: str
+
+    def count(self, modality: Modality) -> int:
+        return int(modality == "rgb")
+
+    def read(self, modality: Modality, indices: Sequence[int]) -> list[np.ndarray]:
+        return [read_image(self.path)] * len(indices)
+
+
+def open_picture(path: Path) -> Picture:
+    """Check that the whole file decodes, which for a JPEG is cheap at an eighth of its size."""
+    read_image(path, at_least=1)
+    return Picture(path, digest(path))
+
+
+def is_image(path: Path) -> bool:
+    """By its suffix; but a GIF is a video if it moves."""
+    if path.suffix.lower() == ".gif":
+        try:
+            with Image.open(path, formats=["GIF"]) as image:
+                return not getattr(image, "is_animated", False)
+        except (OSError, Image.DecompressionBombError):
+            return False
+    return path.suffix.lower() in _suffixes()
+
+
+def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
+    """Upright RGB bytes, on white where transparent. `at_least` allows a smaller short side."""
+    try:
+        with Image.open(path, formats=_formats()) as image:
+            if at_least:
+                image.draft(None, (at_least, at_least))
+            return _from_pillow(ImageOps.exif_transpose(image))
+    except UnidentifiedImageError:
+        return _from_opencv(path)
+    except Exception as error:  # Pillow's decoders raise many kinds, depending on the damage.
+        raise InputError(f"{path}: not a readable image ({error})") from None
+
+
+def _from_pillow(image: Image.Image) -> np.ndarray:
+    if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these to white.
+        return _as_bytes(np.asarray(image))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return np.asarray(image.convert("RGB"))
+
+
+def _from_opencv(path: Path) -> np.ndarray:
+    data = np.fromfile(path, np.uint8)
+    try:
+        image = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    except cv2.error:
+        image = None
+    if image is None:
+        raise InputError(f"{path}: {'not a readable image' if data.size else 'empty file'}")
+    return _as_bytes(image[..., ::-1])
+
+
+def _as_bytes(image: np.ndarray) -> np.ndarray:
+    """Floats run from 0 to 1, and integers wider than a byte to 65,535."""
+    white = 255 if image.dtype == np.uint8 else 1 if image.dtype.kind == "f" else 65535
+    scaled = np.clip(np.nan_to_num(image * (255 / white)) + 0.5, 0, 255).astype(np.uint8)
+    return np.dstack([scaled] * 3) if scaled.ndim == 2 else scaled
+
+
+@cache
+def _formats() -> list[str]:
+    Image.init()
+    return [name for name in Image.ID if name not in _NOT_DECODED]
+
+
+@cache
+def _suffixes() -> set[str]:
+    known = Image.registered_extensions().items()
+    return {suffix for suffix, name in known if name in _formats()} | _OPENCV_ONLY
