@@ -47,7 +47,7 @@ def test_the_kernel_is_the_plain_algorithm_at_any_size(height, width, median, se
     first, second = (texture(40, 40, [seed, k])[:height, :width].astype("f") for k in (0, 1))
     flow = np.random.default_rng(seed).normal(0, 2, (2, height, width)).astype("f")
     expected = plain_level(first, second, flow.astype("d"), 1, 4, median)
-    refine(first, second, flow, 1, 1, 4, 0.0, median)
+    refine(first, second, flow, 1, 4, 0.0, 4 * median)
     np.testing.assert_allclose(flow, expected, atol=5e-3)
 
 

@@ -9,6 +9,7 @@ from tsda.datasets.listing import is_video, list_entries
 from tsda.errors import InputError, listed
 from tsda.files import write_bytes
 from tsda.flow.extract import Outcome, extract_videos
+from tsda.flow.pyramid import Device
 from tsda.media.store import PACKED_SUFFIX, Extraction, Layout
 
 
@@ -18,8 +19,13 @@ def extract_flow(
     settings: Extraction,
     layout: Layout = "packed",
     workers: int | None = None,
+    device: Device = "cpu",
+    shard: tuple[int, int] = (0, 1),
 ) -> Outcome:
-    """`videos` is a file, a folder or a list. Bad videos are reported in the outcome."""
+    """`videos` is a file, a folder or a list. Bad videos are reported in the outcome.
+
+    With `shard` (I, N), this is job I of N, from 0, that together extract each video once.
+    """
     paths = [entry.path for entry in list_entries(videos, missing_ok=True) if is_video(entry.path)]
     if not paths:
         raise InputError(f"{videos}: no videos found")
@@ -28,7 +34,8 @@ def extract_flow(
     out.mkdir(parents=True, exist_ok=True)
     if videos.is_dir() and (videos / CLASSES_NAME).is_file() and not (out / CLASSES_NAME).exists():
         write_bytes(out / CLASSES_NAME, (videos / CLASSES_NAME).read_bytes())
-    return extract_videos(outputs, settings, layout, workers)
+    share = dict(sorted(outputs.items())[shard[0] :: shard[1]])
+    return extract_videos(share, settings, layout, workers, device)
 
 
 def _mirrored(videos: list[Path], folder: Path, out: Path, suffix: str) -> dict[Path, Path]:

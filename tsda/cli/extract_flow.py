@@ -28,6 +28,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="one file per clip (the default), or mmaction2's folders of images",
     )
     parser.add_argument("--workers", type=positive, metavar="N", help="all cores unless given")
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="of TV-L1")
+    parser.add_argument(
+        "--shard", type=_shard, default=(0, 1), metavar="I/N", help="be job I of N, from 0 to N - 1"
+    )
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
+        raise argparse.ArgumentTypeError(f"expected I/N with I from 0 to N - 1, got {text!r}")
+    return int(index), int(count)
 
 
 def _size(text: str) -> tuple[int, int]:
@@ -44,6 +55,8 @@ def run(args: argparse.Namespace) -> None:
 
     values = {"preset": args.preset, "size": args.size or args.short_side}
     settings = Extraction.check(values, "bad settings")
-    outcome = extract_flow(args.videos, args.out, settings, args.layout, args.workers)
+    outcome = extract_flow(
+        args.videos, args.out, settings, args.layout, args.workers, args.device, args.shard
+    )
     print(f"{args.out}: {outcome}")
     outcome.require_all()

@@ -1,34 +1,25 @@
-"""The TV-L1 kernel for one pyramid level (Zach, Pock and Bischof, 2007), on one CPU thread.
+"""The TV-L1 kernel for one pyramid level, on one CPU thread.
 
 The state is one array of shape (height + 1, PLANES, stride): all planes of an image row lie
 together, so an iteration is a single sweep through memory. Row 0 and the columns past the image
 stay zero, which stands in for every border case of the divergence.
 """
 
+from math import floor
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
+import cv2
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from tsda.flow.lanes import (
-    WIDTH,
-    broadcast,
-    floor,
-    lane,
-    load,
-    maximum,
-    merge,
-    minimum,
-    sqrt,
-    store,
-    swap_halves,
-)
+from tsda.flow import lanes, maths
+from tsda.flow.lanes import WIDTH, broadcast, lane, load, merge, store, swap_halves
 
 Floats = NDArray[np.float32]
 Lanes = Any
-
-TAU, LAMBDA, THETA = 0.25, 0.15, 0.3
 
 # Planes: the flow, its four duals, and the residual linearised as RHO + IX * U + IY * V.
 U, V, PUX, PUY, PVX, PVY, IX, IY, RHO = range(9)
@@ -37,20 +28,24 @@ MARGIN = 4  # Zeros round the second frame: a whole bicubic window fits in them.
 
 # Helpers allocate nothing, so they go without reference counting, which would cost more than they.
 _helper = njit(error_model="numpy", forceinline=True, _nrt=False)
+_centred_difference = _helper(maths.centred_difference)
+_cubic_weights = _helper(maths.cubic_weights)
+_linearise = _helper(maths.linearise)
+_primal_step = _helper(maths.primal_step)
+_dual_step = _helper(maths.dual_step)
 
 
 @_helper
 def _primal_row(state: Floats, y: int, width: int, change: Lanes) -> Lanes:
-    """Threshold the data term and add the duals' divergence; add the squared update to `change`."""
+    """Update the flow, and add the squared update to `change`."""
     s = state.shape[2]
     row = PLANES * s
     for i in range((y + 1) * row, (y + 1) * row + width, WIDTH):
         u, v = load(state, i + U * s), load(state, i + V * s)
-        ix, iy = load(state, i + IX * s), load(state, i + IY * s)
-        rho = load(state, i + RHO * s) + ix * u + iy * v
-        pull = minimum(maximum(rho / (1e-10 + ix * ix + iy * iy), -LAMBDA * THETA), LAMBDA * THETA)
-        du = THETA * _divergence(state, i + PUX * s, i + PUY * s, row) - pull * ix
-        dv = THETA * _divergence(state, i + PVX * s, i + PVY * s, row) - pull * iy
+        ix, iy, rho = load(state, i + IX * s), load(state, i + IY * s), load(state, i + RHO * s)
+        div_u = _divergence(state, i + PUX * s, i + PUY * s, row)
+        div_v = _divergence(state, i + PVX * s, i + PVY * s, row)
+        du, dv = _primal_step(u, v, ix, iy, rho, div_u, div_v)
         store(state, i + U * s, u + du)
         store(state, i + V * s, v + dv)
         change = change + (du * du + dv * dv)
@@ -64,37 +59,46 @@ def _divergence(state: Floats, px: int, py: int, row: int) -> Lanes:
 
 @_helper
 def _dual_row(state: Floats, y: int, width: int, inside: Floats) -> None:
-    """Move the duals along the flow's forward gradient, which is zero across the image's edge."""
+    """The flow's forward differences are zero across the image's edge."""
     s = state.shape[2]
     row = PLANES * s
     below = row if y + 2 < state.shape[0] else 0
-    for x in range(0, width, WIDTH):
-        i = (y + 1) * row + x
-        step_x = load(inside, x + 1) * (TAU / THETA)
-        u, v = load(state, i + U * s), load(state, i + V * s)
-        ux = (load(state, i + U * s + 1) - u) * step_x
-        vx = (load(state, i + V * s + 1) - v) * step_x
-        uy = (load(state, i + U * s + below) - u) * (TAU / THETA)
-        vy = (load(state, i + V * s + below) - v) * (TAU / THETA)
-        norm_u, norm_v = 1 + sqrt(ux * ux + uy * uy), 1 + sqrt(vx * vx + vy * vy)
-        both = 1 / (norm_u * norm_v)  # One division serves both components.
-        shrink_u, shrink_v = both * norm_v, both * norm_u
-        store(state, i + PUX * s, (load(state, i + PUX * s) + ux) * shrink_u)
-        store(state, i + PUY * s, (load(state, i + PUY * s) + uy) * shrink_u)
-        store(state, i + PVX * s, (load(state, i + PVX * s) + vx) * shrink_v)
-        store(state, i + PVY * s, (load(state, i + PVY * s) + vy) * shrink_v)
+    start, last = (y + 1) * row, (width - 1) // WIDTH * WIDTH
+    for i in range(start, start + last, WIDTH):
+        _duals(state, i, below, broadcast(1))
+    _duals(state, start + last, below, load(inside, last + 1))
 
 
 @_helper
-def _iterate(state: Floats, width: int, inside: Floats) -> float:
-    """One iteration, the dual update a row behind the primal. Returns the mean squared update."""
+def _duals(state: Floats, i: int, below: int, has_right: Lanes) -> None:
+    s = state.shape[2]
+    u, v = load(state, i + U * s), load(state, i + V * s)
+    ux, uy = (load(state, i + U * s + 1) - u) * has_right, load(state, i + U * s + below) - u
+    vx, vy = (load(state, i + V * s + 1) - v) * has_right, load(state, i + V * s + below) - v
+    pux, puy = _dual_step(load(state, i + PUX * s), load(state, i + PUY * s), ux, uy)
+    pvx, pvy = _dual_step(load(state, i + PVX * s), load(state, i + PVY * s), vx, vy)
+    store(state, i + PUX * s, pux)
+    store(state, i + PUY * s, puy)
+    store(state, i + PVX * s, pvx)
+    store(state, i + PVY * s, pvy)
+
+
+@_helper
+def _iterate(state: Floats, width: int, inside: Floats, count: int) -> float:
+    """`count` iterations in one sweep. Returns the last one's mean squared update.
+
+    The dual update runs a row behind the primal, and each iteration a row behind the one before.
+    """
     height = state.shape[0] - 1
     change = broadcast(0)
-    for y in range(height + 1):
-        if y < height:
-            change = _primal_row(state, y, width, change)
-        if y > 0:
-            _dual_row(state, y - 1, width, inside)
+    for front in range(height + count):
+        for k in range(count):
+            y = front - k
+            if 0 <= y < height:
+                more = _primal_row(state, y, width, change)
+                change = more if k == count - 1 else change
+            if 0 < y <= height:
+                _dual_row(state, y - 1, width, inside)
     total = 0.0
     for k in range(WIDTH):
         total += lane(change, k)
@@ -150,17 +154,6 @@ def _five(scratch: Floats, i: int) -> tuple[Lanes, ...]:
 
 
 @_helper
-def _cubic_weights(scratch: Floats, i: int, fraction: Lanes) -> None:
-    """Store the four weights of Keys' kernel, with OpenCV's a = -0.75, in four rows."""
-    t, rest = scratch.shape[1], 1 - fraction
-    outer = -0.75 * fraction * rest
-    store(scratch, i, outer * rest)
-    store(scratch, i + t, (1.25 * fraction - 2.25) * fraction * fraction + 1)
-    store(scratch, i + 2 * t, (1.25 * rest - 2.25) * rest * rest + 1)
-    store(scratch, i + 3 * t, outer * fraction)
-
-
-@_helper
 def _warp(state: Floats, first: Floats, texels: Floats, ramp: Floats, scratch: Floats) -> None:
     """Sample the second frame and its gradients where the flow points, and linearise there."""
     height, width = first.shape
@@ -169,10 +162,11 @@ def _warp(state: Floats, first: Floats, texels: Floats, ramp: Floats, scratch: F
         here = (y + 1) * PLANES * s
         for x in range(0, width, WIDTH):
             # Three pixels outside the frame, the window holds only zeros: go no further.
-            to_x = minimum(maximum(load(ramp, x) + load(state, here + U * s + x), -3), width + 1)
-            to_y = minimum(maximum(y + load(state, here + V * s + x), -3), height + 1)
-            _cubic_weights(scratch, x, to_x - floor(to_x))
-            _cubic_weights(scratch, 4 * t + x, to_y - floor(to_y))
+            to_x = min(max(load(ramp, x) + load(state, here + U * s + x), -3), width + 1)
+            to_y = min(max(y + load(state, here + V * s + x), -3), height + 1)
+            weights = _cubic_weights(to_x - floor(to_x)) + _cubic_weights(to_y - floor(to_y))
+            for k in range(8):
+                store(scratch, k * t + x, weights[k])
             store(scratch, 8 * t + x, floor(to_x) + (MARGIN - 1))
             store(scratch, 9 * t + x, floor(to_y) + (MARGIN - 1))
         for x in range(np.uintp(width)):
@@ -189,9 +183,9 @@ def _warp(state: Floats, first: Floats, texels: Floats, ramp: Floats, scratch: F
             state[y + 1, IX, x] = lane(sample, 1)
             state[y + 1, IY, x] = lane(sample, 2)
         for i in range(here, here + width, WIDTH):
-            along_x = load(state, i + IX * s) * load(state, i + U * s)
-            along_y = load(state, i + IY * s) * load(state, i + V * s)
-            store(state, i + RHO * s, load(state, i + RHO * s) - along_x - along_y)
+            ix, iy = load(state, i + IX * s), load(state, i + IY * s)
+            u, v = load(state, i + U * s), load(state, i + V * s)
+            store(state, i + RHO * s, _linearise(load(state, i + RHO * s), ix, iy, u, v))
 
 
 @_helper
@@ -203,46 +197,92 @@ def _fill_texels(texels: Floats, image: Floats) -> None:
         out = texels[y + MARGIN, MARGIN:]
         for x in range(width):
             out[x, 0] = here[x]
-            out[x, 1] = np.float32(0.5) * (here[min(x + 1, width - 1)] - here[max(x - 1, 0)])
-            out[x, 2] = np.float32(0.5) * (below[x] - above[x])
+            out[x, 1] = _centred_difference(here[max(x - 1, 0)], here[min(x + 1, width - 1)])
+            out[x, 2] = _centred_difference(above[x], below[x])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def refine(
-    first: Floats,
-    second: Floats,
-    flow: Floats,
-    warps: int,
-    rounds: int,
+@_helper
+def _converge(
+    state: Floats,
+    width: int,
+    inside: Floats,
+    scratch: Floats,
     iterations: int,
-    epsilon: float,
-    median: bool,
+    limit: float,
+    median_every: int,
 ) -> None:
-    """Improve `flow`, of shape (2, height, width), in place. All arrays are contiguous."""
-    height, width = first.shape
-    stride = (width + WIDTH - 1) // WIDTH * WIDTH + WIDTH
-    state = np.zeros((height + 1, PLANES, stride), np.float32)
-    texels = np.zeros((height + 2 * MARGIN + 1, width + 2 * MARGIN + 1, 4), np.float32)
-    scratch = np.zeros((17, stride + WIDTH), np.float32)
-    ramp, inside = np.zeros(stride, np.float32), np.zeros(stride, np.float32)
-    for x in range(width):
-        ramp[x], inside[x] = x, 1
-    _fill_texels(texels, second)
-    for y in range(height):
-        for plane in range(2):
-            for x in range(width):
-                state[y + 1, plane, x] = flow[plane, y, x]
-
-    for _ in range(warps):
-        _warp(state, first, texels, ramp, scratch)
-        for step in range(rounds * iterations):
-            if median and step % iterations == 0:
+    """Iterate until the mean squared update is within `limit`."""
+    done, count = 0, 1
+    while done < iterations:
+        if median_every:
+            count = min(count, median_every - done % median_every)
+            if done % median_every == 0:
                 for plane in range(2):
                     _median(state, plane, width, inside, scratch)
-            if _iterate(state, width, inside) <= epsilon * epsilon:
-                break
+        change = _iterate(state, width, inside, count)
+        if change <= limit:
+            return
+        done += count  # The update shrinks slowly: far from the limit, a sweep may take several.
+        count = min(1 + (change > 1.25 * limit) + (change > 4 * limit), iterations - done)
 
-    for y in range(height):
-        for plane in range(2):
-            for x in range(width):
-                flow[plane, y, x] = state[y + 1, plane, x]
+
+def _compile_refine(sources: int) -> Any:
+    """Numba's cache watches this file alone, but also the values that a function closes over."""
+
+    @njit(cache=True, nogil=True, error_model="numpy")
+    def refine(
+        first: Floats,
+        second: Floats,
+        flow: Floats,
+        warps: int,
+        iterations: int,
+        epsilon: float,
+        median_every: int,
+    ) -> int:
+        """Improve `flow`, of shape (2, height, width), in place. All arrays are contiguous."""
+        height, width = first.shape
+        stride = (width + WIDTH - 1) // WIDTH * WIDTH + WIDTH
+        state = np.zeros((height + 1, PLANES, stride), np.float32)
+        texels = np.zeros((height + 2 * MARGIN + 1, width + 2 * MARGIN + 1, 4), np.float32)
+        scratch = np.zeros((17, stride + WIDTH), np.float32)
+        ramp, inside = np.zeros(stride, np.float32), np.zeros(stride, np.float32)
+        for x in range(width):
+            ramp[x], inside[x] = x, 1
+        _fill_texels(texels, second)
+        for y in range(height):
+            for plane in range(2):
+                _copy(flow[plane, y], state[y + 1, plane], width)
+        for _ in range(warps):
+            _warp(state, first, texels, ramp, scratch)
+            _converge(state, width, inside, scratch, iterations, epsilon * epsilon, median_every)
+        for y in range(height):
+            for plane in range(2):
+                _copy(state[y + 1, plane], flow[plane, y], width)
+        return sources
+
+    return refine
+
+
+@_helper
+def _copy(source: Floats, out: Floats, count: int) -> None:
+    for x in range(count):
+        out[x] = source[x]
+
+
+refine = _compile_refine(
+    crc32(b"".join(Path(str(m.__file__)).read_bytes() for m in (lanes, maths)))
+)
+
+
+def shrink(image: Floats, step: float) -> np.ndarray:
+    return cv2.resize(image, None, fx=step, fy=step)
+
+
+def start_flow(first: Floats, coarse: Floats | None, gain: float) -> Floats:
+    """Zero, or the coarser level's flow at this level's size."""
+    if coarse is None:
+        return np.zeros((2, *first.shape), np.float32)
+    flow = np.empty((2, *first.shape), np.float32)
+    for source, out in zip(coarse * np.float32(gain), flow, strict=True):
+        cv2.resize(source, first.shape[::-1], dst=out)
+    return flow

@@ -21,14 +21,14 @@ import numpy as np
 from tsda.console import log, progress_bar
 from tsda.errors import InputError, listed
 from tsda.files import digest
-from tsda.flow.pyramid import tvl1
+from tsda.flow.pyramid import Device, backend, flows
 from tsda.media import store
 from tsda.media.resizing import resize, stored_size
 from tsda.media.store import Extraction, Layout, Record
 from tsda.media.video import read_frames
 from tsda.schema import NewerFormatError, differences
 
-CHUNK = 8  # Frames per task.
+CHUNK_PIXELS = {"cpu": 2**20, "cuda": 2**24}  # Of the frames in a task.
 
 Files = list[tuple[str, bytes]]
 
@@ -55,7 +55,9 @@ def usable_cores() -> int:
 
 def quantise(flow: np.ndarray, bound: int) -> np.ndarray:
     """Flow in pixels as bytes: -bound is 0, no motion is 128 and +bound is 255."""
-    return (np.clip(flow, -bound, bound) * (127.5 / bound) + 128).astype(np.uint8)
+    scaled = flow * (127.5 / bound)
+    scaled += 128
+    return scaled.clip(0, 255, out=scaled).astype(np.uint8)
 
 
 def extract_videos(
@@ -63,9 +65,12 @@ def extract_videos(
     settings: Extraction,
     layout: Layout = "packed",
     workers: int | None = None,
+    device: Device = "cpu",
 ) -> Outcome:
     """Store each video (a key) at its output path (the value), unless it is there already."""
     workers = workers or usable_cores()
+    if device == "cuda":
+        backend(device).require_gpu()
     outcome = Outcome()
     sizes = {video: video.stat().st_size if video.exists() else 0 for video in outputs}
     with (
@@ -73,7 +78,7 @@ def extract_videos(
         ThreadPoolExecutor(workers) as kernels,
         ThreadPoolExecutor(workers) as readers,
     ):
-        extractor = _Extractor(settings, layout, kernels, threading.Semaphore(2 * workers))
+        extractor = _Extractor(settings, layout, device, kernels, threading.Semaphore(2 * workers))
 
         def run(video: Path) -> bool:
             left = sizes[video]
@@ -108,6 +113,7 @@ def extract_videos(
 class _Extractor:
     settings: Extraction
     layout: Layout
+    device: Device
     kernels: ThreadPoolExecutor
     slots: threading.Semaphore  # Bounds the decoded chunks that wait for a kernel.
     stop: threading.Event = field(default_factory=threading.Event)
@@ -120,29 +126,31 @@ class _Extractor:
         if not store.is_replaceable(out):
             raise InputError(f"{out} exists and holds files that tsda did not write")
         pending: deque[Future[Files]] = deque()
-        count, last = 0, None
+        last: list[np.ndarray] = []
+        count = 0
         with store.new_clip(out, self.layout) as add, closing(self._frames(video, on_bytes)) as it:
 
             def write_next() -> None:
                 for name, data in pending.popleft().result():
                     add(name, data)
 
-            while chunk := list(islice(it, CHUNK)):
+            for frame in it:
+                chunk = [frame, *islice(it, 3 * CHUNK_PIXELS[self.device] // frame.size)]
                 self.slots.acquire()
                 pending.append(self.kernels.submit(self._encode_chunk, last, chunk, count))
                 pending[-1].add_done_callback(lambda _: self.slots.release())
-                count, last = count + len(chunk), chunk[-1]
+                count, last = count + len(chunk), chunk[-1:]
                 while pending and pending[0].done():
                     write_next()
-            if last is None or count < 2:
+            if count < 2:
                 raise InputError(f"too short for flow: {count} of at least 2 frames")
             while pending:
                 write_next()
             record = Record(
                 video_sha256=sha256,
                 frames=count,
-                width=last.shape[1],
-                height=last.shape[0],
+                width=last[0].shape[1],
+                height=last[0].shape[0],
                 extraction=self.settings,
             )
             add(store.RECORD_NAME, record.model_dump_json(indent=1).encode())
@@ -170,19 +178,16 @@ class _Extractor:
             size = size or stored_size(frame.shape[1], frame.shape[0], self.settings.size)
             yield resize(frame, size)
 
-    def _encode_chunk(self, last: np.ndarray | None, frames: list[np.ndarray], start: int) -> Files:
-        """The files for `frames`, which are numbered from `start` and follow the frame `last`."""
-        files = []
-        previous = None if last is None else cv2.cvtColor(last, cv2.COLOR_RGB2GRAY)
+    def _encode_chunk(self, last: list[np.ndarray], frames: list[np.ndarray], start: int) -> Files:
+        """The files for `frames`, which are numbered from `start` and follow `last`, if any."""
+        greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (*last, *frames)]
+        fields, files = flows(greys, self.settings.preset, self.device), []
         for index, frame in enumerate(frames, start):
             if self.stop.is_set():
                 raise CancelledError
             files.append((store.stored_name("img_", index), store.encode(frame)))
-            grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-            if previous is not None:
-                flow = tvl1(previous, grey, self.settings.preset)
-                x, y = cv2.split(quantise(flow, self.settings.bound))
+            if index:
+                x, y = quantise(next(fields), self.settings.bound)
                 files.append((store.stored_name("flow_x_", index - 1), store.encode(x)))
                 files.append((store.stored_name("flow_y_", index - 1), store.encode(y)))
-            previous = grey
         return files

@@ -5,6 +5,7 @@ overlap. Explicit vectors do not depend on it, and LLVM lowers them to whatever 
 (AVX, SSE, NEON). Loads and stores are unchecked: callers pad their arrays.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -12,12 +13,15 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 8
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _FUSE = ("contract",)  # Multiply-adds may fuse; nothing is reordered.
+# AVX estimates quotients and roots to 12 bits, several times sooner than it computes them.
+_ESTIMATES = "+avx" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 class _LanesType(types.Type):
@@ -80,26 +84,39 @@ def _higher(builder: Any, a: Any, b: Any) -> Any:
 _define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
 _define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
-_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
-minimum = _elementwise(_lower)
-maximum = _elementwise(_higher)
+_define(min, _lower)
+_define(max, _higher)
 
 
-def _unary(name: str) -> Any:
-    @intrinsic
-    def function(_: Any, a: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            kind = ir.FunctionType(_VECTOR, [_VECTOR])
-            symbol = f"llvm.{name}.v{WIDTH}f32"
-            return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), args)
-
-        return _LANES(_LANES), generate
-
-    return function
+def _call(builder: Any, symbol: str, vector: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), [vector])
 
 
-sqrt = _unary("sqrt")
-floor = _unary("floor")
+def _divide(builder: Any, a: Any, b: Any) -> Any:
+    if not _ESTIMATES:
+        return builder.fdiv(a, b)
+    return builder.fmul(a, _call(builder, "llvm.x86.avx.rcp.ps.256", b), flags=_FUSE)
+
+
+def _root(builder: Any, a: Any) -> Any:
+    """Of a positive number."""
+    if not _ESTIMATES:
+        return _call(builder, f"llvm.sqrt.v{WIDTH}f32", a)
+    return builder.fmul(a, _call(builder, "llvm.x86.avx.rsqrt.ps.256", a), flags=_FUSE)
+
+
+def _define_unary(function: Any, emit: Callable[[Any, Any], Any]) -> None:
+    operation = _elementwise(lambda builder, a, _: emit(builder, a))
+
+    @overload(function)
+    def _(a):  # type: ignore[no-untyped-def]
+        return (lambda a: operation(a, a)) if a == _LANES else None
+
+
+_define(operator.truediv, _divide)
+_define_unary(math.sqrt, _root)
+_define_unary(math.floor, lambda builder, a: _call(builder, f"llvm.floor.v{WIDTH}f32", a))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:

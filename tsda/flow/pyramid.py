@@ -1,60 +1,68 @@
-"""Coarse-to-fine TV-L1, and its presets."""
+"""Coarse-to-fine TV-L1, on either device."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from itertools import pairwise
+from typing import Any, Literal
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from tsda.flow.presets import PRESETS, Preset
+
 SMALLEST_SIDE = 16
 
-
-@dataclass(frozen=True)
-class Preset:
-    scales: int
-    step: float  # The size of a level over that of the next finer one.
-    warps: int
-    rounds: int  # Per warp. With `median`, each starts with a 5x5 median of the flow.
-    iterations: int  # Per round.
-    epsilon: float  # A warp ends when the root mean squared update falls to this, in pixels.
-    median: bool
+Device = Literal["cpu", "cuda"]
 
 
-PRESETS = {
-    "reference": Preset(5, 0.8, warps=5, rounds=10, iterations=30, epsilon=0.01, median=True),
-    "fast": Preset(8, 0.5, warps=2, rounds=10, iterations=30, epsilon=0.02, median=False),
-}
-
-
-def tvl1(first: np.ndarray, second: np.ndarray, preset: str = "reference") -> NDArray[np.float32]:
+def tvl1(
+    first: np.ndarray, second: np.ndarray, preset: str = "reference", device: Device = "cpu"
+) -> NDArray[np.float32]:
     """The flow between two grey uint8 images: (height, width, 2), x then y, in pixels."""
-    from tsda.flow.cpu import refine  # Numba is slow to import, and stored clips do not need it.
+    return np.stack(list(next(flows([first, second], preset, device))), axis=-1)
 
+
+def flows(frames: Sequence[np.ndarray], preset: str, device: Device) -> Iterator[np.ndarray]:
+    """From each grey frame to the next, as (2, height, width). Each depends on its pair alone."""
     if preset not in PRESETS:
         raise ValueError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
-    for image in (first, second):
+    for image in frames:
         if image.dtype != np.uint8 or image.ndim != 2 or not image.size:
             raise ValueError(f"expected a grey uint8 image, got {image.dtype} {image.shape}")
-    if first.shape != second.shape:
-        raise ValueError(f"the images differ in size: {first.shape} and {second.shape}")
-
-    p = PRESETS[preset]
-    levels = list(zip(_pyramid(first, p), _pyramid(second, p), strict=True))
-    flow = np.zeros((2, *levels[-1][0].shape), np.float32)
-    for depth, (a, b) in enumerate(reversed(levels)):
-        if depth:
-            coarse, flow = flow / np.float32(p.step), np.empty((2, *a.shape), np.float32)
-            for source, out in zip(coarse, flow, strict=True):
-                cv2.resize(source, a.shape[::-1], dst=out)
-        refine(a, b, flow, p.warps, p.rounds, p.iterations, p.epsilon, p.median)
-    return np.asarray(cv2.merge(list(flow)), np.float32)
+        if image.shape != frames[0].shape:
+            raise ValueError(f"the images differ in size: {frames[0].shape} and {image.shape}")
+    p, solver = PRESETS[preset], backend(device)
+    if device == "cpu":
+        pyramids = (_pyramid(solver, np.ascontiguousarray(f, np.float32), p) for f in frames)
+        for first, second in pairwise(pyramids):
+            yield _solve(solver, first, second, p)
+    elif len(frames) > 1:  # All pairs at once.
+        levels = _pyramid(solver, solver.upload(np.stack(frames)), p)
+        firsts, seconds = [level[:-1] for level in levels], [level[1:] for level in levels]
+        yield from _solve(solver, firsts, seconds, p).copy_to_host()
 
 
-def _pyramid(image: np.ndarray, preset: Preset) -> list[np.ndarray]:
-    """The finest level first."""
-    levels: list[np.ndarray] = [np.ascontiguousarray(image, np.float32)]
+def backend(device: Device) -> Any:
+    """The module with that device's kernels. Numba is slow to import; stored clips do without."""
+    if device not in ("cpu", "cuda"):
+        raise ValueError(f"unknown device {device!r}; choose from cpu, cuda")
+    return import_module("tsda.flow.cpu" if device == "cpu" else "tsda.flow.gpu")
+
+
+def _pyramid(solver: Any, image: Any, preset: Preset) -> list[Any]:
+    """The coarsest level first."""
+    levels = [image]
     while (
-        len(levels) < preset.scales and round(min(levels[-1].shape) * preset.step) >= SMALLEST_SIDE
+        len(levels) < preset.scales
+        and round(min(levels[0].shape[-2:]) * preset.step) >= SMALLEST_SIDE
     ):
-        levels.append(cv2.resize(levels[-1], None, fx=preset.step, fy=preset.step))
+        levels.insert(0, solver.shrink(levels[0], preset.step))
     return levels
+
+
+def _solve(solver: Any, firsts: list[Any], seconds: list[Any], p: Preset) -> Any:
+    flow = None
+    for first, second in zip(firsts, seconds, strict=True):
+        flow = solver.start_flow(first, flow, 1 / p.step)
+        solver.refine(first, second, flow, p.warps, p.iterations, p.epsilon, p.median_every)
+    return flow
