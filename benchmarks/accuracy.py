@@ -21,7 +21,7 @@ import tsda
 from tsda.cli import exit_code
 from tsda.cli.arguments import positive
 from tsda.errors import InputError, listed
-from tsda.flow.extract import usable_cores
+from tsda.ranks import usable_cores
 
 
 class Run(NamedTuple):

@@ -13,6 +13,7 @@ CONFIGS = ROOT / "configs"
 TINY = {
     "model.backbone": "test_resnet",
     "model.pretrained": None,
+    "model.frozen_stages": 0,
     "extraction.size": 40,
     "inputs.crop": 32,
     "inputs.short_side": 40,

@@ -11,7 +11,7 @@ from helpers import ROOT, write_pan
 from tsda import InputError
 from tsda.cli import main
 from tsda.flow import tvl1
-from tsda.flow.extract import quantise
+from tsda.flow.stored import quantise
 from tsda.media.store import encode, open_clip
 from tsda.media.video import read_frames
 

@@ -62,7 +62,8 @@ def domain_loss(method, logits, batch):
         head.projection, head.layers = nn.Identity(), Through()
     passes = torch.zeros(batch.half, 3), Output(None, list(behind[..., None, None]))
     with patch("tsda.methods.dann.forward_batches", return_value=passes):
-        loss = method(batch, HALF_GAMMA).losses["domain"]
+        losses, _, method.observed = method(batch, HALF_GAMMA)
+    loss = losses["domain"]
     loss.backward()
     return loss.item(), [x.grad[0].item() for x in before], behind.grad[:, 0].tolist()
 
@@ -79,7 +80,7 @@ def test_e2_can_loss_and_its_gradients():
     method.lambdas[:] = torch.tensor([0.7, 0.5, -0.2, -2])
     logits = [[1, -1], [0.5, -0.5], [0, 0], [-0.5, 1]]
     loss, before, behind = domain_loss(method, logits, batch_of(1))
-    assert method.tap_losses.tolist() == close([0.3133, 0.4741, 0.6931, 1.1437])
+    assert method.observed.tolist() == close([0.3133, 0.4741, 0.6931, 1.1437])
     assert loss == close(1.1529)
     assert before == close([-0.0377, -0.0378, -0.0200, -0.2490])
     assert behind == close([-0.0188, -0.0189, 0.0100, 0.1245])
@@ -110,12 +111,12 @@ def test_gate_signs_on_a_real_network(tap, weight):
 
 def test_e3_lambda_update():
     method = build(CAN)
-    method.tap_losses = torch.tensor([0.3, 0.5, 0.7, 0.9])
-    method.after_step(Progress(0, 1, 0.01))
+    observed = torch.tensor([0.3, 0.5, 0.7, 0.9])
+    method.after_step(observed, Progress(0, 1, 0.01))
     assert method.lambdas.tolist() == close([1 / 3, 1 / 3, 1 / 3, -2])
-    method.after_step(Progress(0, 2, 0.01))
+    method.after_step(observed, Progress(0, 2, 0.01))
     assert method.lambdas.tolist() == close([0.3433, 0.3383, 0.3183, -2])
-    method.after_step(Progress(0, 2, 0.01))
+    method.after_step(observed, Progress(0, 2, 0.01))
     assert method.lambdas.tolist() == close([0.3623, 0.3478, 0.2898, -2])
     assert project([1.2, 0.3, -0.5]) == close([1, 0.4, -0.4])
 
@@ -217,8 +218,7 @@ def test_spcans_ablations():
         sc, sd, steers = vars(build(SPCAN, **options).select(scores, [1], course(2))).values()
         assert (len(sc), len(sd), steers) == sizes
     fixed = build(SPCAN, lambdas=(-1, -1, -1, -2))
-    fixed.tap_losses = torch.tensor([0.3, 0.5, 0.7, 0.9])
-    fixed.after_step(Progress(0, 2, 0.01))
+    fixed.after_step(torch.tensor([0.3, 0.5, 0.7, 0.9]), Progress(0, 2, 0.01))
     assert fixed.lambdas.tolist() == [-1, -1, -1, -2]
     spdann = build(SPCAN, lambdas=(-1,), alpha=1)
     logits, batch = [[1, 0.5, -1, 0]], batch_of(2)

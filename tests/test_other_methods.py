@@ -60,7 +60,9 @@ def test_e9_and_e10(kind, options, expected):
 
     method._features = features
     with patch("tsda.methods.vicatda.SHARE.sample", return_value=torch.tensor(0.3)):
-        losses, logits = method(batch_of(torch.tensor([200, 100], dtype=torch.uint8)), HALF_GAMMA)
+        losses, logits, _ = method(
+            batch_of(torch.tensor([200, 100], dtype=torch.uint8)), HALF_GAMMA
+        )
     assert [loss.item() for loss in losses.values()] == close(expected[4:])
     assert logits.tolist() == [[1, -1]]  # The target head's.
     assert seen == close([200, 100, 130][: 3 if kind is ViCatDA else 2])

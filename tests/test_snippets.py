@@ -9,7 +9,7 @@ from tsda.apis.extraction import extract_flow
 from tsda.config import StreamConfig
 from tsda.datasets.sampling import evaluation_starts, snippet_indices, training_starts
 from tsda.datasets.snippets import SnippetReader
-from tsda.datasets.transforms import evaluation_crops, flip, multi_scale_box
+from tsda.datasets.transforms import evaluation_views, flip, multi_scale_box
 from tsda.media.store import Extraction, open_clip
 
 
@@ -58,7 +58,7 @@ def test_a_flip_inverts_x_flow_only():
 
 def test_ten_crops():
     image = torch.arange(24, dtype=torch.uint8).view(1, 1, 4, 6)
-    top_rows = [crop[0, 0, 0].tolist() for crop in evaluation_crops(image, "rgb", 2, 10)]
+    top_rows = [crop[0, 0, 0].tolist() for crop in evaluation_views(image, "rgb", 2, 10)]
     assert top_rows[::2] == [[8, 9], [0, 1], [4, 5], [12, 13], [16, 17]]
     assert top_rows[1::2] == [row[::-1] for row in top_rows[::2]]
 

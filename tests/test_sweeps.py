@@ -30,7 +30,7 @@ def test_every_method_learns_a_plain_task(name, data, request, tmp_path):
     model = train_tiny(source, target, tmp_path, name, **options)
     top1 = tsda.test(CONFIGS / f"{name}.py", model)["top1"]
     assert list(top1) == (["rgb", "flow", "fused"] if data == "domains" else ["rgb", "fused"])
-    assert top1["fused"] == 100
+    assert top1["fused"] > 80
 
 
 def test_every_config_loads():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tsda.flow import PRESETS, tvl1
 from tsda.flow.cpu import refine
-from tsda.flow.extract import quantise
+from tsda.flow.stored import quantise
 
 
 def plain_level(first, second, flow, warps, iterations, median):

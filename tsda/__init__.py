@@ -7,17 +7,20 @@ from tsda.errors import InputError
 
 if TYPE_CHECKING:
     from tsda import flow
+    from tsda.apis.prediction import load
     from tsda.apis.testing import test
     from tsda.apis.training import train
 
-__all__ = ["InputError", "flow", "test", "train"]
+__all__ = ["InputError", "flow", "load", "test", "train"]
 __version__ = "0.1.0"
+
+_HOMES = {"train": "training", "test": "testing", "load": "prediction"}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use: torch takes seconds, and neither flow nor `--help` needs it."""
     if name == "flow":
         return import_module("tsda.flow")
-    if name in ("train", "test"):
-        return getattr(import_module(f"tsda.apis.{name}ing"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"tsda.apis.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'tsda' has no attribute {name!r}")

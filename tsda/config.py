@@ -70,7 +70,7 @@ class BudgetConfig(Schema):
 
 class TestingConfig(Schema):
     snippets: PositiveInt = 1
-    crops: Literal[1, 10] = 1
+    crops: Literal[1, 10, "whole"] = 1
     fusion: dict[Modality, PositiveFloat] = {"rgb": 1, "flow": 1.5}
 
 

@@ -54,7 +54,7 @@ def progress_bar(title: str, total: float, done: int = 0) -> Iterator[Callable[[
         TextColumn("left"),
         console=_console,
         transient=True,
-        disable=not _console.is_terminal,
+        disable=not (_console.is_terminal and log.isEnabledFor(logging.INFO)),
         refresh_per_second=2,
         speed_estimate_period=600,
     ) as progress:

@@ -1,10 +1,12 @@
 """Where tsda keeps things, and how it writes them so that a crash leaves nothing half done."""
 
+import csv
 import hashlib
+import io
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -44,3 +46,15 @@ def write_bytes(path: Path, content: bytes | memoryview) -> None:
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode(errors="surrogateescape"))  # File names need not be UTF-8.
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def as_text(cell: object) -> object:
+        runs = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if runs else cell
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(as_text, row) for row in rows)
+    write_text(path, text.getvalue())

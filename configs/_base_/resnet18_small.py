@@ -15,12 +15,14 @@ video = dict(
     test=dict(snippets=10, crops=1, fusion=dict(rgb=1, flow=1.5)),
 )
 image = dict(
-    model=dict(backbone="resnet18.tv_in1k", pretrained="imagenet"),
-    streams=dict(rgb=dict(augment="resized_crop", area=0.5)),
-    inputs=dict(crop=112, short_side=128),
-    optimizer=dict(type="nesterov", lr=0.03, backbone_factor=0.1, weight_decay=3e-4, clip_norm=20),
+    model=dict(backbone="resnet18.tv_in1k", pretrained="imagenet", frozen_stages=3),
+    streams=dict(rgb=dict(augment="resized_crop", area=0.7)),
+    inputs=dict(crop=160, short_side=160),
+    optimizer=dict(
+        type="nesterov", lr=0.015, backbone_factor=0.03, weight_decay=3e-4, clip_norm=20
+    ),
     batch_size=32,
     epoch_size=400,
-    budget=dict(samples=3200),
-    stage1=0.25,
+    budget=dict(samples=4000),
+    stage1=0.3,
 )

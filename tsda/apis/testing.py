@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tsda import ranks
 from tsda.apis.options import PathLike, configured
 from tsda.apis.training import MODEL_NAME
 from tsda.config import Config
@@ -15,11 +16,10 @@ from tsda.console import log
 from tsda.datasets.clips import check_repeats, open_clips, open_pictures
 from tsda.datasets.labels import class_numbers
 from tsda.datasets.listing import list_entries
-from tsda.datasets.snippets import SnippetReader
-from tsda.engine.inference import score_clips
+from tsda.engine.inference import Scorer, stacked
 from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
-from tsda.evaluation.metrics import accuracies, fuse
+from tsda.evaluation.metrics import accuracies
 from tsda.evaluation.scores import write_scores
 from tsda.files import write_text
 from tsda.models.model_file import load_model
@@ -48,9 +48,8 @@ def test(
     model_path = Path(model or folder / MODEL_NAME)
     loaded = load_model(model_path)
     card, cfg = loaded.card, file.resolve(loaded.card.kind)
-    runtime, protocol = choose_runtime(cfg), cfg.test
-    if missing := card.streams.keys() - protocol.fusion.keys():
-        raise InputError(f"test.fusion has no weight for the model's {', '.join(missing)} stream")
+    runtime, protocol = choose_runtime(cfg.device, cfg.precision, cfg.workers), cfg.test
+    scorer = Scorer(loaded, protocol, runtime)
     for key, value in card.inputs:
         if options.get(f"inputs.{key}", value) != value:
             raise InputError(f"inputs.{key} is fixed at {value} by {model_path}")
@@ -71,29 +70,12 @@ def test(
         f"{len(clips)} clips x {protocol.snippets} snippets x {protocol.crops} crops"
     )
 
-    streams = {}
-    for modality, network in loaded.networks.items():
-        reader = SnippetReader(
-            modality, network.length, protocol.snippets, card.inputs.crop, card.inputs.short_side
-        )
-        network.to(runtime.device)
-        scores = score_clips(
-            network,
-            lambda output: {"logits": output.logits},
-            clips,
-            reader,
-            protocol.crops,
-            runtime,
-        )
-        streams[modality] = scores["logits"].numpy()
-    logits = {str(modality): values for modality, values in streams.items()}
-    logits["fused"] = fuse(streams, protocol.fusion)
-    if not np.isfinite(logits["fused"]).all():
-        raise InputError(f"{model_path} gives scores that are not finite")
-
+    logits = stacked(ranks.sharded(scorer, clips))
     metrics = accuracies(logits, labels, card.classes)
-    metrics["fusion"] = {modality: protocol.fusion[modality] for modality in streams}
+    metrics["fusion"] = {modality: protocol.fusion[modality] for modality in card.streams}
     metrics |= {"model": str(model_path), "data": str(data)}
+    if not ranks.LEADS:
+        return metrics
     paths = [entries[row].path for row in order]
     write_scores(folder / "scores.csv", paths, labels, logits, card.classes)
     write_text(folder / "metrics.json", json.dumps(metrics, indent=1) + "\n")

@@ -10,6 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from tsda import ranks
 from tsda.apis.options import PathLike, configured
 from tsda.config import Config
 from tsda.config_file import SAVED_NAME, is_saved_config, save_config
@@ -51,8 +52,12 @@ def train(
     kind = find_kind(Path(str(data))) if data else "video"
     cfg = file.resolve(kind)
     folder = Path(cfg.work_dir)
-    _check_folder(folder, resume)
+    if ranks.LEADS:
+        _check_folder(folder, resume)
     loop = Loop(*_prepare(cfg, kind), cfg)
+    if not ranks.LEADS:
+        _follow(loop, folder)
+        return folder / MODEL_NAME
     try:
         with FileLock(folder / ".lock", blocking=False):
             _check_folder(folder, resume)  # Again: extraction may have taken hours.
@@ -60,6 +65,14 @@ def train(
     except Timeout:
         raise InputError(f"{folder} is in use by another run: choose another --work-dir") from None
     return folder / MODEL_NAME
+
+
+def _follow(loop: Loop, folder: Path) -> None:
+    """Train beside the process that writes the run."""
+    load_checkpoint(folder / CHECKPOINT_NAME, describe_run(loop.config, loop.data), loop.streams)
+    for epoch in range(loop.streams[0].epoch + 1, loop.epochs + 1):
+        list(loop.run_epoch(epoch, lambda done: None))
+    ranks.gather(None)  # Until the model is written.
 
 
 def _check_folder(folder: Path, resume: bool) -> None:
@@ -75,7 +88,7 @@ def _check_folder(folder: Path, resume: bool) -> None:
 def _complete_run(loop: Loop, folder: Path, resume: bool) -> None:
     streams, data, cfg = loop.streams, loop.data, loop.config
     run, checkpoint = describe_run(cfg, data), folder / CHECKPOINT_NAME
-    records = load_checkpoint(checkpoint, run, streams) if checkpoint.exists() else []
+    records = load_checkpoint(checkpoint, run, streams)
     done = streams[0].epoch
     save_config(cfg.model_copy(update={"extraction": data.extraction or cfg.extraction}))
     with log_to(folder / "train.log"):
@@ -94,6 +107,7 @@ def _complete_run(loop: Loop, folder: Path, resume: bool) -> None:
         if not (folder / MODEL_NAME).exists():
             save_model(_as_model(streams, data, cfg), folder / MODEL_NAME)
         log.info(f"Model: {folder / MODEL_NAME}")
+    ranks.gather(None)
 
 
 def _prepare(cfg: Config, kind: Kind) -> tuple[list[Stream], TrainingData]:
@@ -103,12 +117,14 @@ def _prepare(cfg: Config, kind: Kind) -> tuple[list[Stream], TrainingData]:
         raise InputError(
             f"no {'target' if cfg.source else 'source'} data: give --source and --target"
         )
+    if cfg.batch_size < 4 * ranks.WORLD:
+        raise InputError(f"{ranks.WORLD} processes need a batch_size of {4 * ranks.WORLD} or more")
+    runtime = choose_runtime(cfg.device, cfg.precision, cfg.workers)
     sources = list_entries(Path(cfg.source), kind)
     targets = list_entries(Path(cfg.target), kind) if cfg.target and method.uses_target else []
     classes = source_classes(Path(cfg.source), sources, cfg.rename_classes)
     labels = class_numbers(Path(cfg.source), sources, classes, cfg.rename_classes)
 
-    runtime = choose_runtime(cfg)
     # Flow trains first, on RGB's selection.
     streams = [Stream(modality, cfg, len(classes), runtime) for modality in sorted(cfg.streams)]
     if streams[0].method.teacher in ("other", "average") and len(streams) != 2:

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Callable, Sequence
 
 from tsda import __version__
-from tsda.cli import extract_flow, test, train
+from tsda.cli import extract_flow, predict, test, train
 from tsda.errors import InputError
 
-COMMANDS = {"extract-flow": extract_flow, "train": train, "test": test}
+COMMANDS = {"extract-flow": extract_flow, "train": train, "test": test, "predict": predict}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

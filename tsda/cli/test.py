@@ -13,6 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from tsda import ranks
+
     metrics = tsda.test(
         args.config,
         args.model,
@@ -20,6 +22,8 @@ def run(args: argparse.Namespace) -> None:
         work_dir=args.work_dir,
         cfg_options=args.cfg_options,
     )
+    if not ranks.LEADS:
+        return
     columns, per_class = list(metrics["top1"]), metrics["per_class"]
     rows = [(f"  {name}", {c: per_class[c][name] for c in columns}) for name in per_class["fused"]]
     rows = [("top-1", metrics["top1"]), ("mean per class", metrics["mean_class"]), *rows]

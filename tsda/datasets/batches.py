@@ -73,7 +73,22 @@ class Plan(NamedTuple):
     """The rows of every step of an epoch."""
 
     make_up: MakeUp
+    half: int
     steps: list[list[Row]]
+
+    def share(self, rank: int, world: int) -> "Plan":
+        """One process's rows, laid out as the whole. Together the shares hold each row once."""
+        h, n_c = self.half, self.make_up.confident
+
+        def split(rows: list[Row]) -> list[Row]:
+            # The last h rows are a part of their own where Sc is not among them.
+            parts = [rows[:h], rows[h:-h], rows[-h:]] if len(rows) > h else [rows]
+            return [row for part in parts for row in part[rank::world]]
+
+        half, confident = len(range(rank, h, world)), len(range(rank, n_c, world))
+        source = half - confident if self.make_up.source else 0
+        own = self.make_up._replace(source=source, confident=confident)
+        return Plan(own, half, [split(rows) for rows in self.steps])
 
 
 @dataclass(frozen=True)
@@ -105,7 +120,7 @@ class Planner:
             targets += [Pick(i, -1, 0, 1) for i in islice(from_all, n.random if data.target else 0)]
             rows = [Row(data.source[i], next(rng), data.labels[i], 1, 1) for i in sources]
             steps.append(rows + [Row(data.target[p.clip], next(rng), *p[1:]) for p in targets])
-        return Plan(n, steps)
+        return Plan(n, self.half, steps)
 
     def target_epoch(self, epoch: int, selection: Selection) -> Plan:
         """One pass over the pseudo-labelled clips alone, h to a step."""
@@ -115,7 +130,7 @@ class Planner:
             [Row(self.data.target[p.clip], next(rng), *p[1:]) for p in islice(order, self.half)]
             for _ in range(max(1, len(sc) // self.half))
         ]
-        return Plan(MakeUp(0, 0, 0, 0), steps)
+        return Plan(MakeUp(0, 0, 0, 0), self.half, steps)
 
     def _seeds(self, epoch: int) -> Iterator[int]:
         rng = np.random.default_rng([*self.key, epoch, 5, 0])

@@ -3,17 +3,21 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from tsda import ranks
 from tsda.console import log
 from tsda.datasets.listing import Entry, is_video
 from tsda.errors import InputError, listed
 from tsda.files import cache_folder, digest
-from tsda.flow.extract import extract_videos, usable_cores
+from tsda.flow.extract import extract_videos
 from tsda.media.clip import Clip, Modality
 from tsda.media.image import open_picture
 from tsda.media.store import FORMAT, PACKED_SUFFIX, Extraction, StoredClip, open_clip
+from tsda.ranks import usable_cores
 from tsda.schema import differences
 
 
@@ -115,8 +119,22 @@ def cached_path(video: Path, settings: Extraction) -> Path:
 
 
 def _open_videos(videos: Sequence[Path], settings: Extraction) -> dict[Path, StoredClip]:
-    outputs = {video: cached_path(video, settings) for video in videos}
-    if new := sum(not out.exists() for out in outputs.values()):
-        log.info(f"Extracting flow from {new} videos into {outputs[videos[0]].parent}")
-    extract_videos(outputs, settings).require_all()
-    return {video: open_clip(out) for video, out in outputs.items()}
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        paths = pool.map(partial(cached_path, settings=settings), videos)
+        outputs = dict(zip(videos, paths, strict=True))
+    clips: dict[Path, StoredClip] = {}
+
+    def lacking(among: Sequence[Path]) -> dict[Path, Path]:
+        for video in set(among) - clips.keys():
+            with suppress(InputError, FileNotFoundError):  # The extractor replaces it, or says why.
+                clips[video] = open_clip(outputs[video])
+        return {video: outputs[video] for video in among if video not in clips}
+
+    if new := lacking(videos):
+        log.info(f"Extracting flow from {len(new)} videos into {outputs[videos[0]].parent}")
+    # All processes share the work; then each machine fills in what its own cache still lacks.
+    for rank, world in ((ranks.RANK, ranks.WORLD), (ranks.LOCAL_RANK, ranks.LOCAL_WORLD)):
+        if mine := lacking(videos[rank::world]):
+            extract_videos(mine, settings).require_all()
+        ranks.gather(None)
+    return {video: clips.get(video) or open_clip(out) for video, out in outputs.items()}

@@ -11,6 +11,8 @@ from tsda.media.clip import Modality
 
 Box = tuple[slice, slice]  # Rows, then columns.
 
+STRIDE = 32  # Of a convolutional backbone's last stage.
+
 # In quarters of the room that the crop leaves.
 _PLACES = [(i, j) for steps in ((0, 2, 4), (1, 3)) for i in steps for j in steps]
 
@@ -55,14 +57,19 @@ def flip(snippets: Tensor, modality: Modality) -> Tensor:
     return flipped
 
 
-def evaluation_crops(
-    snippets: Tensor, modality: Modality, crop: int, count: int
+def evaluation_views(
+    snippets: Tensor, modality: Modality, crop: int, crops: int | str
 ) -> Iterator[Tensor]:
-    """The centre; or, for ten, the centre and the four corners, each also flipped."""
-    bottom, right = snippets.shape[-2] - crop, snippets.shape[-1] - crop
+    """1: the centre. 10: the centre and the corners, each also flipped.
+
+    "whole": as much of the frame as whole strides cover, also flipped.
+    """
+    height, width = snippets.shape[-2:]
+    h, w = (side - (side - crop) % STRIDE if crops == "whole" else crop for side in (height, width))
+    bottom, right = height - h, width - w
     places = [(bottom // 2, right // 2), (0, 0), (0, right), (bottom, 0), (bottom, right)]
-    for top, left in places[: 1 if count == 1 else 5]:
-        view = snippets[..., top : top + crop, left : left + crop]
+    for top, left in places[: 5 if crops == 10 else 1]:
+        view = snippets[..., top : top + h, left : left + w]
         yield view
-        if count > 1:
+        if crops != 1:
             yield flip(view, modality)

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from tsda import ranks
 from tsda.config import Config
 from tsda.datasets.clips import TrainingData
 from tsda.engine.stream import Stream
@@ -54,8 +55,10 @@ def save_checkpoint(
 def load_checkpoint(
     path: Path, run: dict[str, Any], streams: Sequence[Stream]
 ) -> list[dict[str, Any]]:
-    """Restore the streams, and return the records of the finished epochs."""
-    state = load_tensors(path)
+    """Restore the streams, if there is a checkpoint, and return the finished epochs' records."""
+    state = ranks.gather(load_tensors(path) if ranks.LEADS and path.exists() else None)[0]
+    if state is None:
+        return []
     check_format(state, FORMAT, path)
     if changed := differences(run, state["run"]):
         raise InputError(

@@ -1,19 +1,26 @@
-"""Run a network over clips without augmentation, for selection and for testing."""
+"""Run a network over clips without augmentation: for selection, testing and prediction."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from tsda.config import TestingConfig
 from tsda.console import progress_bar
-from tsda.datasets.snippets import SnippetReader, load_ahead
-from tsda.datasets.transforms import evaluation_crops
+from tsda.datasets.snippets import SnippetReader
+from tsda.datasets.transforms import evaluation_views
 from tsda.engine.runtime import Runtime
+from tsda.errors import InputError
+from tsda.evaluation.metrics import fuse
 from tsda.media.clip import Clip
+from tsda.models.folding import folded
+from tsda.models.model_file import Model
 from tsda.models.tsn import TSN, Output
 
-PIXELS_PER_PASS = {"cpu": 12 * 224**2, "cuda": 256 * 224**2}
+PIXELS_PER_PASS = {"cpu": 8 * 224**2, "cuda": 256 * 224**2}
+
+Scores = dict[str, np.ndarray]
 
 
 @torch.no_grad()
@@ -22,22 +29,81 @@ def score_clips(
     read_out: Callable[[Output], dict[str, Tensor]],
     clips: Sequence[Clip],
     reader: SnippetReader,
-    crops: int,
+    crops: int | str,
     runtime: Runtime,
-) -> dict[str, Tensor]:
-    """Each value of `read_out`, one row per clip, averaged over its crops. Call in eval mode."""
+) -> list[Scores]:
+    """For each clip, each value of `read_out` as its mean over the views. Call in eval mode."""
+    limit = PIXELS_PER_PASS[runtime.device.type]
+    sums: list[Scores] = [{} for _ in clips]
+    batch: list[Tensor] = []
+    owners: list[tuple[int, float]] = []  # The clip of each view, and the view's share in it.
 
-    def views() -> Iterator[Tensor]:
-        for snippets in load_ahead(reader.whole, clips, runtime.workers):
-            on_device = snippets.to(runtime.device)
-            yield from evaluation_crops(on_device, reader.modality, reader.crop, crops)
+    def flush() -> None:
+        with runtime.autocast():
+            values = read_out(network(torch.stack(batch), limit))
+        for name, rows in values.items():
+            for (clip, share), row in zip(owners, rows.cpu().numpy(), strict=True):
+                sums[clip][name] = sums[clip].get(name, 0) + share * row
+        batch.clear()
+        owners.clear()
 
-    per_pass = max(1, PIXELS_PER_PASS[runtime.device.type] // (reader.snippets * reader.crop**2))
-    parts, remaining = [], views()
-    with progress_bar(f"Scoring {reader.modality}", len(clips) * crops) as advance:
-        while batch := list(islice(remaining, per_pass)):
-            with runtime.autocast():
-                parts.append(read_out(network(torch.stack(batch))))
-            advance(len(batch))
-    joined = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-    return {name: rows.unflatten(0, (-1, crops)).mean(1).cpu() for name, rows in joined.items()}
+    with progress_bar(f"Scoring {reader.modality}", len(clips)) as advance:
+        for clip, snippets in enumerate(runtime.loader.map(reader.whole, clips)):
+            on_device = snippets.to(runtime.device, non_blocking=True)
+            views = list(evaluation_views(on_device, reader.modality, reader.crop, crops))
+            for view in views:
+                if batch and (batch[0].shape != view.shape or _pixels([*batch, view]) > limit):
+                    flush()
+                batch.append(view)
+                owners.append((clip, 1 / len(views)))
+            advance(1)
+        flush()
+    return sums
+
+
+def _pixels(views: list[Tensor]) -> int:
+    return len(views) * views[0][:, 0].numel()
+
+
+class Scorer:
+    """A model, made ready to give the logits of each stream and of all fused."""
+
+    def __init__(self, model: Model, protocol: TestingConfig, runtime: Runtime) -> None:
+        if missing := model.networks.keys() - protocol.fusion.keys():
+            raise InputError(
+                f"test.fusion has no weight for the model's {', '.join(missing)} stream"
+            )
+        self.protocol, self.runtime, inputs = protocol, runtime, model.card.inputs
+        self.streams = [
+            (
+                folded(network.to(runtime.device), inputs.crop),
+                SnippetReader(
+                    name, network.length, protocol.snippets, inputs.crop, inputs.short_side
+                ),
+            )
+            for name, network in model.networks.items()
+        ]
+
+    def __call__(self, clips: Sequence[Clip]) -> list[Scores]:
+        results: list[Scores] = [{} for _ in clips]
+        for network, reader in self.streams:
+            scores = score_clips(
+                network,
+                lambda output: {"logits": output.logits},
+                clips,
+                reader,
+                self.protocol.crops,
+                self.runtime,
+            )
+            for result, own in zip(results, scores, strict=True):
+                result[reader.modality] = own["logits"]
+        for clip, result in zip(clips, results, strict=True):
+            result["fused"] = fuse(result, self.protocol.fusion)
+            if not np.isfinite(result["fused"]).all():
+                raise InputError(f"the model's scores for {clip.path} are not finite")
+        return results
+
+
+def stacked(scores: Sequence[Scores]) -> Scores:
+    """A row per clip."""
+    return {name: np.stack([own[name] for own in scores]) for name in scores[0]}

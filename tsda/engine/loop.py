@@ -10,15 +10,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tsda import ranks
 from tsda.config import Config, StreamConfig
 from tsda.datasets.batches import Batch, Plan, Planner, Row, Selection
 from tsda.datasets.clips import TrainingData
-from tsda.datasets.snippets import SnippetReader, load_ahead
+from tsda.datasets.snippets import SnippetReader
 from tsda.engine.exchange import lessons
-from tsda.engine.inference import score_clips
+from tsda.engine.inference import Scores, score_clips, stacked
 from tsda.engine.stream import Stream
 from tsda.errors import InputError
+from tsda.media.clip import Clip
 from tsda.methods.schedule import Course, Progress
+from tsda.models.folding import folded
 
 
 @dataclass
@@ -60,47 +63,52 @@ class Loop:
         return planner.epoch(epoch, selection, stream.drawn)
 
     def _score(self, stream: Stream) -> dict[str, Tensor]:
-        method = stream.method.eval()
-        return score_clips(
-            stream.network, method.score, self.data.target, stream.reader, 1, stream.runtime
-        )
+        read_out, reader = stream.method.eval().score, stream.reader
+        network = folded(stream.network, reader.crop)
+
+        def score(clips: Sequence[Clip]) -> list[Scores]:
+            return score_clips(network, read_out, clips, reader, 1, stream.runtime)
+
+        scores = stacked(ranks.sharded(score, self.data.target))
+        return {name: torch.from_numpy(rows) for name, rows in scores.items()}
 
     def _train(
         self, stream: Stream, selection: Selection, epoch: int, advance: Callable[[float], None]
     ) -> dict[str, Any]:
-        half, (n, steps) = self.course.half, self._plan(stream, selection, epoch)
+        plan = self._plan(stream, selection, epoch)
+        own, n, steps = plan.share(ranks.RANK, ranks.WORLD), plan.make_up, len(plan.steps)
         stream.seed_torch(epoch)
         stream.method.train()
         totals: dict[str, float] = defaultdict(float)
-        correct = 0
-        for j, batch in enumerate(_batches(stream, steps, half, n.confident)):
-            progress = self._progress(epoch, j / len(steps))
-            with stream.runtime.autocast():
-                losses, logits = stream.method(batch, progress)
+        correct = torch.zeros((), dtype=torch.long, device=stream.runtime.device)
+        for j, batch in enumerate(_batches(stream, own)):
+            progress = self._progress(epoch, j / steps)
+            losses, logits = self._step(stream, batch, progress)
             for name, loss in losses.items():
-                totals[name] += loss.item()
-                if not math.isfinite(totals[name]):
+                totals[name] += loss
+                if not math.isfinite(loss):
                     raise InputError(
-                        f"the {name} loss of the {stream.modality} stream is {loss.item()} at step "
+                        f"the {name} loss of the {stream.modality} stream is {loss} at step "
                         f"{j + 1} of epoch {epoch}; try a lower optimizer.lr"
                     )
-            self._update(stream, torch.stack(list(losses.values())).sum(), progress)
-            correct += int((logits.argmax(1) == batch.labels[batch.class_rows])[: n.source].sum())
-            advance(1 / (len(steps) * len(self.streams)))
+            right = logits.argmax(1) == batch.labels[batch.class_rows]
+            correct += right[: own.make_up.source].sum()
+            advance(1 / (steps * len(self.streams)))
 
+        stream.pool_statistics()
         if n.source:
-            stream.accuracies.append(correct / (len(steps) * n.source))
+            stream.accuracies.append(int(ranks.add_up(correct)) / (steps * n.source))
         sources, targets = stream.drawn
-        stream.drawn = sources + len(steps) * n.source, targets + len(steps) * n.random
+        stream.drawn = sources + steps * n.source, targets + steps * n.random
         stream.epoch = epoch
         labels = Counter(pick.label for pick in selection.by_classifier)
         return {
             "epoch": epoch,
             "stage": progress.stage,
             "stream": stream.modality,
-            "steps": len(steps),
+            "steps": steps,
             "lr": progress.lr * progress.rate_factor,
-            "losses": {name: total / len(steps) for name, total in totals.items()},
+            "losses": {name: total / steps for name, total in totals.items()},
             "source_accuracy": 100 * stream.accuracies[-1] if n.source else None,
             "method": stream.method.report(),
             "css": len(selection.by_classifier),
@@ -112,30 +120,38 @@ class Loop:
             },
         }
 
-    def _update(self, stream: Stream, loss: Tensor, progress: Progress) -> None:
-        for group in stream.optimizer.param_groups:
-            group["lr"] = group["initial_lr"] * progress.rate_factor
-        loss.backward()
+    def _step(
+        self, stream: Stream, batch: Batch, progress: Progress
+    ) -> tuple[dict[str, float], Tensor]:
+        """One update. Returns the losses of all processes' rows, and this process's logits."""
+        with stream.runtime.autocast():
+            losses, logits, observed = stream.parallel(batch, progress)
+        share = batch.half / self.course.half
+        terms = torch.stack(list(losses.values())) * share
+        (terms.sum() * ranks.WORLD).backward()  # The gradients are averaged over the processes.
         if limit := self.config.optimizer.clip_norm:
             torch.nn.utils.clip_grad_norm_(stream.method.parameters(), limit)
+        for group in stream.optimizer.param_groups:
+            group["lr"] = group["initial_lr"] * progress.rate_factor
         stream.optimizer.step()
         stream.optimizer.zero_grad()
-        stream.method.after_step(progress)
+        if observed is not None:
+            stream.method.after_step(ranks.add_up(observed * share), progress)
+        return dict(zip(losses, ranks.add_up(terms.detach()).tolist(), strict=True)), logits
 
 
 def _read_step(reader: SnippetReader, config: StreamConfig, rows: list[Row]) -> Tensor:
     return torch.stack([reader.augmented(row.clip, config, row.seed) for row in rows])
 
 
-def _batches(stream: Stream, steps: list[list[Row]], half: int, confident: int) -> Iterator[Batch]:
-    device = stream.runtime.device
-    read = partial(_read_step, stream.reader, stream.config)
-    for rows, snippets in zip(steps, load_ahead(read, steps, stream.runtime.workers), strict=True):
+def _batches(stream: Stream, plan: Plan) -> Iterator[Batch]:
+    device, read = stream.runtime.device, partial(_read_step, stream.reader, stream.config)
+    for rows, snippets in zip(plan.steps, stream.runtime.loader.map(read, plan.steps), strict=True):
         yield Batch(
-            snippets.to(device),
+            snippets.to(device, non_blocking=True),
             torch.tensor([row.label for row in rows], device=device),
             torch.tensor([row.class_weight for row in rows], dtype=torch.float32, device=device),
             torch.tensor([row.domain_weight for row in rows], dtype=torch.float32, device=device),
-            half,
-            confident,
+            plan.half,
+            plan.make_up.confident,
         )

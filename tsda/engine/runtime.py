@@ -1,40 +1,62 @@
 """Choose the device, the precision and the number of loader processes."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
 
 import torch
 
-from tsda.config import Config
+from tsda import ranks
+from tsda.datasets.loader import Loader
 from tsda.errors import InputError
-from tsda.flow.extract import usable_cores
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # Parameters of glibc's allocator.
 
 
 @dataclass(frozen=True)
 class Runtime:
     device: torch.device
     bf16: bool
-    workers: int
+    loader: Loader
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 
     def __str__(self) -> str:
-        return f"{self.device} in {'bf16' if self.bf16 else 'fp32'}"
+        processes = f", {ranks.WORLD} processes" * (ranks.WORLD > 1)
+        return f"{self.device} in {'bf16' if self.bf16 else 'fp32'}{processes}"
 
 
-def choose_runtime(config: Config) -> Runtime:
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present = ["cpu", *(["cuda"] if gpus else []), *gpus]
-    name = ("cuda" if gpus else "cpu") if config.device == "auto" else config.device
-    if name not in present:
-        raise InputError(f"device: this machine has {', '.join(present)}, not {name!r}")
-    device = torch.device(name)
+def choose_runtime(name: str, precision: str, workers: int | None) -> Runtime:
+    """By the config's `device`, `precision` and `workers`."""
+    device, cores = _choose_device(name), ranks.usable_cores()
     if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
         native_bf16 = torch.cuda.get_device_capability(device)[0] >= 8
-        workers = min(usable_cores() - 1, 16)
+        spare_cores = min(cores - 1, 16)
     else:  # Emulated bf16 is slower than fp32.
+        _keep_freed_memory()
         features = torch.cpu.get_capabilities()
         native_bf16 = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
-        workers = usable_cores() // 8  # The network needs the cores more than the loader does.
-    bf16 = native_bf16 if config.precision == "auto" else config.precision == "bf16"
-    return Runtime(device, bf16, workers if config.workers is None else config.workers)
+        spare_cores = cores // 8  # The network needs the cores more than the loader does.
+    ranks.join(device.type)
+    loader = Loader(spare_cores if workers is None else workers, pinned=device.type == "cuda")
+    return Runtime(device, native_bf16 if precision == "auto" else precision == "bf16", loader)
+
+
+def _choose_device(name: str) -> torch.device:
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if gpus and name in ("auto", "cuda"):
+        name = f"cuda:{ranks.LOCAL_RANK}"
+    if name not in ["auto", "cpu", *gpus]:
+        raise InputError(f"device: this machine has {', '.join(['cpu', *gpus])}, not {name!r}")
+    return torch.device("cpu" if name == "auto" else name)
+
+
+def _keep_freed_memory() -> None:
+    """glibc returns each large tensor to the system, which must then clear its pages anew."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, -1)

@@ -4,7 +4,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
 
+from tsda import ranks
 from tsda.config import Config
 from tsda.datasets.snippets import SnippetReader
 from tsda.engine.optimizer import build_optimizer
@@ -39,6 +42,13 @@ class Stream:
         if model.frozen_stages:
             self.network.freeze(model.frozen_stages, inputs.crop)
         self.method = kind(self.network, options).to(runtime.device)
+        self.parallel: nn.Module = self.method  # Training calls this, which shares the gradients.
+        if ranks.WORLD > 1:
+            self.parallel = DistributedDataParallel(
+                self.method,
+                broadcast_buffers=False,
+                find_unused_parameters=self.method.target_epochs > 0,
+            )
         self.optimizer = build_optimizer(self.method, config.optimizer)
         self.accuracies: list[float] = []  # On the source rows of each finished epoch.
         self.drawn = 0, 0  # Source clips, and random target clips.
@@ -46,7 +56,14 @@ class Stream:
 
     def seed_torch(self, epoch: int) -> None:
         """Initial weights and dropout follow from the seed, the stream and the epoch alone."""
-        torch.manual_seed(int(np.random.SeedSequence([*self.key, epoch, 6]).generate_state(1)[0]))
+        key = [*self.key, epoch, 6 + (ranks.RANK if epoch else 0)]
+        torch.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+
+    def pool_statistics(self) -> None:
+        """Give every process the mean of their BN statistics."""
+        for name, buffer in self.network.named_buffers():
+            if name.endswith(("running_mean", "running_var")):
+                ranks.add_up(buffer).div_(ranks.WORLD)
 
     def state_dict(self) -> dict[str, Any]:
         return {

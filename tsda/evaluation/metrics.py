@@ -8,7 +8,7 @@ import numpy as np
 from tsda.media.clip import Modality
 
 
-def fuse(logits: Mapping[Modality, np.ndarray], weights: Mapping[Modality, float]) -> np.ndarray:
+def fuse(logits: Mapping[Any, np.ndarray], weights: Mapping[Modality, float]) -> np.ndarray:
     """The weighted sum of logits, never of probabilities."""
     return np.sum([weights[modality] * values for modality, values in logits.items()], axis=0)
 

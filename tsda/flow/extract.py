@@ -5,7 +5,6 @@ has a thread that decodes and writes; chunks of its frames go to a pool that all
 long video therefore fills the machine as well as many short ones, in bounded memory.
 """
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Mapping
@@ -15,17 +14,18 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from tsda.console import log, progress_bar
 from tsda.errors import InputError, listed
 from tsda.files import digest
-from tsda.flow.pyramid import Device, backend, flows
+from tsda.flow.pyramid import Device, backend
+from tsda.flow.stored import flow_images
 from tsda.media import store
 from tsda.media.resizing import resize, stored_size
 from tsda.media.store import Extraction, Layout, Record
 from tsda.media.video import read_frames
+from tsda.ranks import usable_cores
 from tsda.schema import NewerFormatError, differences
 
 CHUNK_PIXELS = {"cpu": 2**20, "cuda": 2**24}  # Of the frames in a task.
@@ -47,17 +47,6 @@ class Outcome:
             faults = [f"{video}: {why}" for video, why in sorted(self.failed.items())]
             total = self.extracted + self.skipped + len(faults)
             raise InputError(f"{len(faults)} of {total} videos failed:{listed(faults, total)}")
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def quantise(flow: np.ndarray, bound: int) -> np.ndarray:
-    """Flow in pixels as bytes: -bound is 0, no motion is 128 and +bound is 255."""
-    scaled = flow * (127.5 / bound)
-    scaled += 128
-    return scaled.clip(0, 255, out=scaled).astype(np.uint8)
 
 
 def extract_videos(
@@ -180,14 +169,13 @@ class _Extractor:
 
     def _encode_chunk(self, last: list[np.ndarray], frames: list[np.ndarray], start: int) -> Files:
         """The files for `frames`, which are numbered from `start` and follow `last`, if any."""
-        greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (*last, *frames)]
-        fields, files = flows(greys, self.settings.preset, self.device), []
+        fields, files = flow_images([*last, *frames], self.settings, self.device), []
         for index, frame in enumerate(frames, start):
             if self.stop.is_set():
                 raise CancelledError
             files.append((store.stored_name("img_", index), store.encode(frame)))
             if index:
-                x, y = quantise(next(fields), self.settings.bound)
-                files.append((store.stored_name("flow_x_", index - 1), store.encode(x)))
-                files.append((store.stored_name("flow_y_", index - 1), store.encode(y)))
+                x, y = next(fields)
+                files.append((store.stored_name("flow_x_", index - 1), x))
+                files.append((store.stored_name("flow_y_", index - 1), y))
         return files

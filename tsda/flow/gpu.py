@@ -16,9 +16,10 @@ from tsda.flow import maths
 
 Array = Any
 
-BLOCK = (2, 2) if config.ENABLE_CUDASIM else (32, 16)  # The simulator runs a thread for each.
+# A block has 65,536 registers. The simulator starts a real thread for each of its threads.
+BLOCK, LIMITS = ((2, 2), {}) if config.ENABLE_CUDASIM else ((32, 16), {"max_registers": 128})
 THREADS = BLOCK[0] * BLOCK[1]  # A power of two.
-ZERO, HALF = np.float32([0, 0.5])
+ZERO, HALF = map(np.float32, (0, 0.5))
 
 # Planes of a pair's work space: the duals of u and v, the linearised residual, the second frame's
 # gradients, and a flow component before its median.
@@ -48,7 +49,7 @@ def upload(frames: np.ndarray) -> Array:
 def shrink(images: Array, step: float) -> Array:
     count, height, width = images.shape
     out = cuda.device_array((count, round(height * step), round(width * step)), np.float32)
-    _resize[count, BLOCK](images, out, *np.float32([1 / step, 1 / step, 1]))
+    _resize[count, BLOCK](images, out, *map(np.float32, (1 / step, 1 / step, 1)))
     return out
 
 
@@ -58,7 +59,7 @@ def start_flow(first: Array, coarse: Array | None, gain: float) -> Array:
         return cuda.to_device(np.zeros((count, 2, height, width), np.float32))
     rows, columns = coarse.shape[2:]
     out = cuda.device_array((2 * count, height, width), np.float32)
-    factors = np.float32([rows / height, columns / width, gain])
+    factors = map(np.float32, (rows / height, columns / width, gain))
     _resize[2 * count, BLOCK](coarse.reshape(2 * count, rows, columns), out, *factors)
     return out.reshape(count, 2, height, width)
 
@@ -86,7 +87,7 @@ def _at(image: Array, y: int, x: int) -> float:
     return float32(image[min(max(y, 0), image.shape[0] - 1), min(max(x, 0), image.shape[1] - 1)])
 
 
-@cuda.jit(fastmath=True)
+@cuda.jit(fastmath=True, **LIMITS)
 def _resize(images: Array, outs: Array, step_y: float, step_x: float, gain: float) -> None:
     """Bilinear, with OpenCV's sampling positions."""
     image, out = images[cuda.blockIdx.x], outs[cuda.blockIdx.x]
@@ -122,14 +123,16 @@ def _warp(first: Array, second: Array, flow: Array, work: Array, y: int, x: int)
 
 @_device
 def _median(image: Array, y: int, x: int) -> float:
-    """Thirteen passes of a selection sort, which need no branch."""
-    window = cuda.local.array(25, np.float32)
-    for k in range(25):
-        window[k] = _at(image, y + k // 5 - 2, x + k % 5 - 2)
-    for low in range(13):
-        for k in range(low + 1, 25):
-            window[low], window[k] = min(window[low], window[k]), max(window[low], window[k])
-    return window[12]
+    """Insert each value among the thirteen lowest so far. Fixed loops keep these in registers."""
+    lowest = cuda.local.array(13, np.float32)
+    for k in range(13):
+        lowest[k] = np.inf
+    for i in range(y - 2, y + 3):
+        for j in range(x - 2, x + 3):
+            value = _at(image, i, j)
+            for k in range(13):
+                lowest[k], value = min(lowest[k], value), max(lowest[k], value)
+    return lowest[12]
 
 
 @_device
@@ -150,7 +153,7 @@ def _divergence(px: Array, py: Array, y: int, x: int) -> float:
 
 
 @_device
-def _iterate(flow: Array, work: Array) -> float:
+def _iterate(flow: Array, work: Array) -> np.float32:
     """One iteration. Returns the sum of the squared updates of this thread's pixels."""
     u, v, change = flow[0], flow[1], ZERO
     for y in _rows(u):
@@ -186,7 +189,7 @@ def _block_sum(value: float, sums: Array) -> float:
     return sums[0]
 
 
-@cuda.jit(fastmath=True)
+@cuda.jit(fastmath=True, **LIMITS)
 def _refine(
     firsts: Array,
     seconds: Array,

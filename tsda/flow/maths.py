@@ -12,9 +12,9 @@ import numpy as np
 Value = Any
 
 _TAU, _LAMBDA, _THETA = 0.25, 0.15, 0.3
-THETA, REACH, INERTIA = np.float32([_THETA, _LAMBDA * _THETA, _THETA / _TAU])
-ONE, HALF, TINY = np.float32([1, 0.5, 1e-10])
-A, A_PLUS_2, A_PLUS_3 = np.float32([-0.75, 1.25, 2.25])
+THETA, REACH, INERTIA = map(np.float32, (_THETA, _LAMBDA * _THETA, _THETA / _TAU))
+ONE, HALF, TINY = map(np.float32, (1, 0.5, 1e-10))
+A, A_PLUS_2, A_PLUS_3 = map(np.float32, (-0.75, 1.25, 2.25))
 
 
 def centred_difference(before: Value, after: Value) -> Value:

@@ -30,6 +30,16 @@ class Picture:
         return [read_image(self.path)] * len(indices)
 
 
+@dataclass(frozen=True)
+class HeldPicture(Picture):
+    """One that is in memory."""
+
+    image: np.ndarray
+
+    def read(self, modality: Modality, indices: Sequence[int]) -> list[np.ndarray]:
+        return [self.image] * len(indices)
+
+
 def open_picture(path: Path) -> Picture:
     """Check that the whole file decodes, which for a JPEG is cheap at an eighth of its size."""
     read_image(path, at_least=1)

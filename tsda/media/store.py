@@ -5,9 +5,10 @@ import json
 import os
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -24,6 +25,9 @@ FORMAT = 1
 PACKED_SUFFIX = ".clip"
 RECORD_NAME = "clip.json"
 FRAME_NAME = re.compile(r"(?:(img)|(?:flow_)?([xy]))_(\d{5,})\.jpg")
+
+KINDS = {"rgb": ["img"], "flow": ["x", "y"]}
+ZIP_HEADER = 30  # Bytes before a member's name, which its content follows.
 
 Layout = Literal["packed", "rawframes"]
 
@@ -49,13 +53,14 @@ class Record(Schema):
     extraction: Extraction
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Series:
     """The numbered images of one kind in a clip."""
 
     prefix: str
     first: int
     count: int
+    places: np.ndarray | None = None  # In a packed clip: each image's offset, size and CRC.
 
     def name(self, index: int) -> str:
         return f"{self.prefix}{self.first + index:05d}.jpg"
@@ -71,46 +76,43 @@ class StoredClip:
     series: dict[str, Series]  # By kind: "img", "x" and "y".
 
     def count(self, modality: Modality) -> int:
-        series = self.series.get("img" if modality == "rgb" else "x")
+        series = self.series.get(KINDS[modality][0])
         return series.count if series else 0
 
     def read(self, modality: Modality, indices: Sequence[int]) -> list[np.ndarray]:
-        kinds = ["img"] if modality == "rgb" else ["x", "y"]
-        mode = cv2.IMREAD_COLOR_RGB if modality == "rgb" else cv2.IMREAD_GRAYSCALE
-        names = [self.series[kind].name(index) for index in indices for kind in kinds]
+        wanted = [(self.series[kind], index) for index in indices for kind in KINDS[modality]]
         images = {}
-        with _opened(self.path) as (_, read):
-            for name in dict.fromkeys(names):
-                data = np.frombuffer(read(name), np.uint8)
-                image = cv2.imdecode(data, mode) if data.size else None
-                if image is None:
-                    raise InputError(f"{self.path}: {name} is not a readable image")
-                images[name] = image
-        return [images[name] for name in names]
+        for series, index in dict.fromkeys(wanted):
+            image = decode(self._content(series, index), modality)
+            if image is None:
+                raise InputError(f"{self.path}: {series.name(index)} is not a readable image")
+            images[series, index] = image
+        return [images[key] for key in wanted]
 
-
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[Callable[[], list[str]], Callable[[str], bytes]]]:
-    """Yield the functions that list and read the files of a clip in either layout."""
-    try:
-        if path.is_dir():
-            yield lambda: os.listdir(path), lambda name: (path / name).read_bytes()
-        else:
-            with zipfile.ZipFile(path) as archive:
-                yield archive.namelist, archive.read
-    except (zipfile.BadZipFile, json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: damaged ({error})") from None
+    def _content(self, series: Series, index: int) -> bytes:
+        """Opening the ZIP would parse its whole directory, which takes longer than decoding."""
+        if series.places is None:
+            return (self.path / series.name(index)).read_bytes()
+        offset, size, crc = series.places[index].tolist()
+        with self.path.open("rb", buffering=0) as file:
+            file.seek(offset)
+            content = file.read(size)
+        if zlib.crc32(content) != crc:
+            raise InputError(f"{self.path}: damaged ({series.name(index)} fails its checksum)")
+        return content
 
 
 def open_clip(path: Path) -> StoredClip:
     """Check that no image of a clip is missing, and read its record."""
-    with _opened(path) as (list_names, read):
-        names = list_names()
-        series = _find_series(path, names)
-        if RECORD_NAME not in names:
-            samples = (read(s.name(i)) for s in series.values() for i in (0, s.count // 2))
-            return StoredClip(path, hashlib.sha256(b"".join(samples)).hexdigest(), None, series)
-        values = json.loads(read(RECORD_NAME))
+    try:
+        series, stated = _index_folder(path) if path.is_dir() else _index_packed(path)
+        values = json.loads(stated) if stated is not None else None
+    except (zipfile.BadZipFile, KeyError, NotImplementedError, ValueError) as error:
+        raise InputError(f"{path}: damaged ({error})") from None
+    if stated is None:
+        clip = StoredClip(path, "", None, series)
+        samples = (clip._content(s, i) for s in series.values() for i in (0, s.count // 2))
+        return replace(clip, identity=hashlib.sha256(b"".join(samples)).hexdigest())
     check_format(values, FORMAT, path)
     record = Record.check(values, path)
     clip = StoredClip(path, record.video_sha256, record, series)
@@ -120,6 +122,28 @@ def open_clip(path: Path) -> StoredClip:
             f"but was made with {record.frames} and {record.frames - 1}"
         )
     return clip
+
+
+def _index_folder(path: Path) -> tuple[dict[str, Series], bytes | None]:
+    names = os.listdir(path)
+    return _find_series(path, names), (
+        path / RECORD_NAME
+    ).read_bytes() if RECORD_NAME in names else None
+
+
+def _index_packed(path: Path) -> tuple[dict[str, Series], bytes | None]:
+    with zipfile.ZipFile(path) as archive:
+        members = {info.filename: info for info in archive.infolist()}
+        if any(info.compress_type or info.flag_bits & 1 for info in members.values()):
+            raise InputError(f"{path}: a clip must be an uncompressed ZIP without a password")
+        stated = archive.read(RECORD_NAME) if RECORD_NAME in members else None
+
+    def placed(series: Series) -> Series:
+        infos = (members[series.name(index)] for index in range(series.count))
+        rows = [(i.header_offset + ZIP_HEADER + len(i.filename), i.file_size, i.CRC) for i in infos]
+        return replace(series, places=np.array(rows))
+
+    return {kind: placed(s) for kind, s in _find_series(path, list(members)).items()}, stated
 
 
 def _find_series(path: Path, names: list[str]) -> dict[str, Series]:
@@ -148,6 +172,11 @@ def encode(image: np.ndarray) -> bytes:
     """An RGB or grey image as JPEG."""
     stored = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
     return cv2.imencode(".jpg", stored, (cv2.IMWRITE_JPEG_QUALITY, 95))[1].tobytes()
+
+
+def decode(content: bytes, modality: Modality) -> np.ndarray | None:
+    mode = cv2.IMREAD_COLOR_RGB if modality == "rgb" else cv2.IMREAD_GRAYSCALE
+    return cv2.imdecode(np.frombuffer(content, np.uint8), mode) if content else None
 
 
 def stored_name(prefix: Literal["img_", "flow_x_", "flow_y_"], index: int) -> str:

@@ -1,7 +1,9 @@
 """Decode a video once, from start to end. Frame i is the i-th frame that comes out."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -22,6 +24,19 @@ def read_frames(
     path: Path, on_bytes: Callable[[int], None] = lambda size: None
 ) -> Iterator[np.ndarray]:
     """Yield upright RGB frames. A cut-off file raises after its last frame, so read to the end."""
+    return (frame.image() for frame in decode_frames(path, on_bytes))
+
+
+class Frame(NamedTuple):
+    """Decoded, but not yet converted: that costs as much again."""
+
+    seconds: float  # Since the first frame.
+    image: Callable[[], np.ndarray]
+
+
+def decode_frames(
+    path: Path, on_bytes: Callable[[int], None] = lambda size: None
+) -> Iterator[Frame]:
     if path.stat().st_size == 0:
         raise InputError("empty file")
     try:
@@ -32,14 +47,15 @@ def read_frames(
         raise InputError(f"unreadable: {error.strerror}") from None
 
 
-def _decode(container: InputContainer, on_bytes: Callable[[int], None]) -> Iterator[np.ndarray]:
+def _decode(container: InputContainer, on_bytes: Callable[[int], None]) -> Iterator[Frame]:
     stream = container.streams.best("video")
     if not isinstance(stream, VideoStream):
         raise InputError("no video stream")
     if stream.codec_context is None:
         raise InputError("unreadable: no decoder for its codec")
     stream.codec_context.thread_count = 1  # Videos are decoded side by side.
-    to_rgb = VideoReformatter()
+    to_rgb, interval = VideoReformatter(), 1 / float(stream.guessed_rate or 25)
+    seconds, stamp = -interval, None
     packets, ends = 0, {stream.index: 0.0}
     for packet in container.demux():
         on_bytes(packet.size)
@@ -51,13 +67,17 @@ def _decode(container: InputContainer, on_bytes: Callable[[int], None]) -> Itera
         if index == stream.index:
             packets += packet.size > 0
             for frame in stream.decode(packet):
-                image = to_rgb.reformat(frame, format="rgb24", threads=1).to_ndarray()
-                yield _as_displayed(image, frame)
+                # Stamps are missing in raw streams, and out of order in AVI files with B-frames.
+                now = None if container.format.name == "avi" else frame.time
+                gap = 0.0 if now is None or stamp is None else now - stamp
+                seconds, stamp = seconds + (gap if gap > 0 else interval), now
+                yield Frame(seconds, partial(_as_displayed, frame, to_rgb))
     _check_whole(container, stream, packets, ends)
 
 
-def _as_displayed(image: np.ndarray, frame: av.VideoFrame) -> np.ndarray:
-    """Apply the quarter turns and mirrorings of the frame's display matrix."""
+def _as_displayed(frame: av.VideoFrame, to_rgb: VideoReformatter) -> np.ndarray:
+    """As RGB, with the quarter turns and mirrorings of the frame's display matrix."""
+    image = to_rgb.reformat(frame, format="rgb24", threads=1).to_ndarray()
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return image

@@ -21,6 +21,7 @@ Teacher = Literal["self", "other", "average"]
 class Step(NamedTuple):
     losses: dict[str, Tensor]  # The loop descends their sum.
     logits: Tensor  # Of the class batch.
+    observed: Tensor | None = None  # Means over the rows, for `after_step`.
 
 
 class Method(nn.Module):
@@ -41,8 +42,8 @@ class Method(nn.Module):
     def forward(self, batch: Batch, progress: Progress) -> Step:
         raise NotImplementedError
 
-    def after_step(self, progress: Progress) -> None:
-        """Update whatever the optimiser does not."""
+    def after_step(self, observed: Tensor, progress: Progress) -> None:
+        """Update whatever the optimiser does not. `observed` is the mean over all processes."""
 
     def score(self, output: Output) -> dict[str, Tensor]:
         """What `select` needs to know of each target clip."""

@@ -30,11 +30,11 @@ class CAN(DANN):
         super().__init__(network, options, options.lambdas or (1 / 3, 1 / 3, 1 / 3, -2.0))
         self.register_buffer("velocity", torch.zeros(2, dtype=torch.float64))
 
-    def after_step(self, progress: Progress) -> None:
+    def after_step(self, observed: Tensor, progress: Progress) -> None:
         """Descend the signed sum of the taps' losses: weight moves to the lowest."""
         if progress.stage == 1 or self.options.lambdas:
             return
-        gradient = (self.tap_losses[:2] - self.tap_losses[2]) / self.options.alpha
+        gradient = (observed[:2] - observed[2]) / self.options.alpha
         self.velocity = MOMENTUM * self.velocity + gradient
         first, second = (self.lambdas[:2] - progress.lambda_rate * self.velocity).tolist()
         self.lambdas[:3] = self.lambdas.new_tensor(project([first, second, 1 - first - second]))

@@ -47,10 +47,10 @@ class DANN(Method):
         bce = functional.binary_cross_entropy_with_logits(
             domain_logits, is_source, reduction="none"
         )
-        self.tap_losses = bce.detach().mean(1)
         weighted = (bce * batch.domain_weights[batch.domain_rows]).mean(1)
         domain = self.options.alpha * (self.lambdas.abs().float() * weighted).sum()
-        return Step({"class": class_loss(logits, batch), "domain": domain}, logits)
+        losses = {"class": class_loss(logits, batch), "domain": domain}
+        return Step(losses, logits, bce.detach().mean(1))
 
     def score(self, output: Output) -> dict[str, Tensor]:
         source = self.discriminators[-1](output.taps[-1]).sigmoid()

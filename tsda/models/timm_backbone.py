@@ -27,7 +27,7 @@ class Tapped(nn.Module):
     def _tap(self, layer: nn.Module, inputs: object, output: Any) -> None:
         x = output if isinstance(output, Tensor) else output[0]
         width = self.widths[len(self.taps)]
-        is_map = x.ndim == 4 and x.shape[1] == width and x.shape[2] == x.shape[3]
+        is_map = x.ndim == 4 and x.shape[1] == width
         if is_map and getattr(self.model, "output_fmt", None) != "NHWC":
             self.taps.append(x.mean((2, 3)))
         else:  # Tokens, or a map with its channels last.

@@ -1,5 +1,6 @@
 """One stream of a Temporal Segment Network (Wang et al., 2016), with SPCAN's bottleneck."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Self
@@ -100,13 +101,20 @@ class TSN(nn.Module):
             for layer, momentum in layers.items():
                 layer.momentum = momentum
 
-    def forward(self, snippets: Tensor) -> Output:
-        """`snippets` are RGB or flow from 0 to 255: (clips, snippets, channels, height, width)."""
-        x = snippets.flatten(0, 1)
-        if self.modality == "rgb" and self.normalisation.bgr:
-            x = x.flip(1)
-        x = (x.contiguous(memory_format=torch.channels_last) - self.mean) / self.std
-        taps = [tap.unflatten(0, snippets.shape[:2]) for tap in self.backbone(x)]
-        with full_precision(x):  # bf16 logits would tie in selection.
+    def forward(self, snippets: Tensor, pixels_per_pass: int | None = None) -> Output:
+        """`snippets` are RGB or flow from 0 to 255: (clips, snippets, channels, height, width).
+
+        In eval mode, `pixels_per_pass` keeps the activations small and changes nothing else.
+        """
+        frames = snippets.flatten(0, 1)
+        passes = math.ceil(frames[:, 0].numel() / pixels_per_pass) if pixels_per_pass else 1
+        parts = [self.backbone(self._normalised(part)) for part in frames.chunk(passes)]
+        taps = [torch.cat(tap).unflatten(0, snippets.shape[:2]) for tap in zip(*parts, strict=True)]
+        with full_precision(frames):  # bf16 logits would tie in selection.
             features = self.bottleneck(self.dropout(taps[-1].float()))
             return Output(self.classifier(features).mean(1), [*taps[:-1], features])
+
+    def _normalised(self, frames: Tensor) -> Tensor:
+        if self.modality == "rgb" and self.normalisation.bgr:
+            frames = frames.flip(1)
+        return (frames.contiguous(memory_format=torch.channels_last) - self.mean) / self.std

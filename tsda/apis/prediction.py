@@ -1,0 +1,132 @@
+"""Label new videos and images from the model file alone."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import accumulate, islice, pairwise
+from pathlib import Path
+
+import numpy as np
+
+from tsda import ranks
+from tsda.apis.options import PathLike
+from tsda.console import progress_bar
+from tsda.datasets.clips import open_clips
+from tsda.datasets.excerpts import excerpts, windows
+from tsda.datasets.listing import Entry, is_video, list_entries
+from tsda.engine.inference import Scorer
+from tsda.engine.runtime import Runtime, choose_runtime
+from tsda.errors import InputError, listed
+from tsda.evaluation.predictions import Prediction, describe
+from tsda.media.clip import Clip
+from tsda.media.image import HeldPicture, open_picture
+from tsda.media.video import Frame, decode_frames
+from tsda.models.model_file import Model, load_model
+
+CLIPS_AT_ONCE = 32
+
+Span = tuple[float, float] | None  # In seconds.
+
+
+@dataclass
+class Labelled:
+    """The predictions for many inputs, and why any had none."""
+
+    predictions: list[Prediction] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+    def require_all(self) -> list[Prediction]:
+        if self.faults:
+            raise InputError(f"cannot label these:{listed(self.faults, len(self.faults))}")
+        return self.predictions
+
+
+class Predictor:
+    def __init__(self, model: Model, runtime: Runtime) -> None:
+        self.card, self.classes = model.card, model.card.classes
+        self._scorer = Scorer(model, self.card.test, runtime)
+
+    def predict(self, clip: PathLike | np.ndarray) -> Prediction:
+        """One file; or uint8 RGB as (frames, height, width, 3), or for an image without frames."""
+        if isinstance(clip, np.ndarray):
+            return next(self._label([(self._from_array(clip), None)]))
+        entries = list_entries(Path(clip), self.card.kind)
+        if len(entries) > 1:
+            raise InputError(f"{clip} holds {len(entries)} clips: use predict_all")
+        return self._label_entries(entries, None)[0].require_all()[0]
+
+    def predict_all(self, *inputs: PathLike, window: float | None = None) -> Labelled:
+        """Files, folders and lists. With `window`, a prediction for each so many seconds."""
+        if window is not None and not 0 < window < float("inf"):
+            raise InputError(f"the window must be a positive number of seconds, not {window}")
+        found = (e for i in inputs for e in list_entries(Path(i), self.card.kind, missing_ok=True))
+        entries = list({entry.path: entry for entry in found}.values())
+        if window and (timeless := [e.origin for e in entries if not is_video(e.path)]):
+            raise InputError(f"a window needs raw videos, which these are not:{listed(timeless)}")
+        each = ranks.sharded(partial(self._label_entries, window=window), entries)
+        return Labelled(
+            [prediction for own in each for prediction in own.predictions],
+            [fault for own in each for fault in own.faults],
+        )
+
+    def _label_entries(self, entries: Sequence[Entry], window: float | None) -> list[Labelled]:
+        results = {entry.path: Labelled() for entry in entries}
+        with progress_bar("Labelling", len(entries)) as advance:
+
+            def clips() -> Iterator[tuple[Clip, Span]]:
+                for entry in entries:
+                    try:
+                        yield from self._open(entry, window)
+                    except (InputError, OSError) as error:
+                        named = str(entry.path) in str(error)
+                        results[entry.path].faults.append(
+                            f"{entry.path}: " * (not named) + str(error)
+                        )
+                    advance(1)
+
+            for prediction in self._label(clips()):
+                results[prediction.path].predictions.append(prediction)
+        return list(results.values())
+
+    def _label(self, clips: Iterable[tuple[Clip, Span]]) -> Iterator[Prediction]:
+        remaining = iter(clips)
+        while batch := list(islice(remaining, CLIPS_AT_ONCE)):
+            scores = self._scorer([clip for clip, _ in batch])
+            for (clip, span), logits in zip(batch, scores, strict=True):
+                yield describe(clip.path, span, logits, self.classes, self.card.test.fusion)
+
+    def _open(self, entry: Entry, window: float | None) -> Iterator[tuple[Clip, Span]]:
+        settings = self.card.extraction
+        if settings is None:
+            yield open_picture(entry.path), None
+        elif not is_video(entry.path):
+            yield open_clips([entry], self.card.streams, settings, settings)[0][0], None
+        else:  # Headers miscount, so only decoding tells which frames will be sampled.
+            times = [frame.seconds for frame in decode_frames(entry.path)]
+            lengths = windows(times, window) if window else [len(times)]
+            clips = self._excerpts(entry.path, decode_frames(entry.path), lengths)
+            for clip, (first, end) in zip(clips, pairwise([0, *accumulate(lengths)]), strict=True):
+                until = times[end] if end < len(times) else 2 * times[-1] - times[-2]
+                yield clip, (times[first], until) if window else None
+
+    def _excerpts(self, path: Path, frames: Iterable[Frame], lengths: list[int]) -> Iterator[Clip]:
+        assert self.card.extraction
+        readers = [reader for _, reader in self._scorer.streams]
+        with ThreadPoolExecutor(ranks.usable_cores()) as pool:
+            yield from excerpts(path, frames, lengths, readers, self.card.extraction, pool)
+
+    def _from_array(self, array: np.ndarray) -> Clip:
+        axes = ["frames"] * (self.card.kind == "video") + ["height", "width", "3"]
+        if array.dtype != np.uint8 or array.shape[len(axes) - 1 :] != (3,) or not array.size:
+            raise InputError(
+                f"expected uint8 RGB of shape ({', '.join(axes)}), got {array.dtype} {array.shape}"
+            )
+        if self.card.kind == "image":
+            return HeldPicture(Path(), "", array)
+        frames = (Frame(0, partial(np.ascontiguousarray, image)) for image in array)
+        return next(self._excerpts(Path(), frames, [len(array)]))
+
+
+def load(model: PathLike, device: str = "auto", precision: str = "auto") -> Predictor:
+    return Predictor(load_model(Path(model)), choose_runtime(device, precision, workers=0))

@@ -1,0 +1,38 @@
+"""Label videos or images with a trained model."""
+
+import argparse
+import json
+from pathlib import Path
+
+import tsda
+from tsda.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="a run's model.safetensors")
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="a file, a folder or a list")
+    parser.add_argument("--out", type=Path, metavar="FILE", help=".csv or .json; else a table")
+    parser.add_argument("--window", type=float, metavar="SECONDS", help="label as a timeline")
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+
+
+def run(args: argparse.Namespace) -> None:
+    from tsda import ranks
+    from tsda.files import write_csv, write_text
+
+    if args.out and args.out.suffix.lower() not in (".csv", ".json"):
+        raise InputError(f"--out: expected a name that ends in .csv or .json, got {args.out}")
+    labelled = tsda.load(args.model, args.device).predict_all(*args.inputs, window=args.window)
+    rows = [prediction.as_row() for prediction in labelled.predictions]
+    if rows and ranks.LEADS:
+        table = [list(rows[0]), *(list(row.values()) for row in rows)]
+        if not args.out:
+            widths = [max(len(str(cell)) for cell in column) for column in zip(*table, strict=True)]
+            for line in table:
+                print("  ".join(map(str.ljust, map(str, line), widths)).rstrip())
+        elif args.out.suffix.lower() == ".csv":
+            write_csv(args.out, table)
+        else:
+            write_text(args.out, json.dumps(rows, indent=1) + "\n")
+    if ranks.LEADS:
+        labelled.require_all()

@@ -1,0 +1,25 @@
+"""Flow in the form in which it is stored, which is also what the networks see."""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from tsda.flow.pyramid import Device, flows
+from tsda.media.store import Extraction, encode
+
+
+def quantise(flow: np.ndarray, bound: int) -> np.ndarray:
+    """Flow in pixels as bytes: -bound is 0, no motion is 128 and +bound is 255."""
+    scaled = flow * (127.5 / bound)
+    scaled += 128
+    return scaled.clip(0, 255, out=scaled).astype(np.uint8)
+
+
+def flow_images(
+    frames: Sequence[np.ndarray], settings: Extraction, device: Device = "cpu"
+) -> Iterator[list[bytes]]:
+    """From each RGB frame to the next: the JPEG files of x and y."""
+    greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
+    for flow in flows(greys, settings.preset, device):
+        yield [encode(plane) for plane in quantise(flow, settings.bound)]
