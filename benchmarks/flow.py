@@ -5,7 +5,6 @@ Both run on one thread and take turns pair by pair, so a change in the machine's
 
 import argparse
 import json
-import os
 import pickle
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from peers import environment
 
 from tsda.datasets.listing import list_entries
 from tsda.flow import PRESETS, tvl1
@@ -24,7 +24,6 @@ from tsda.media.resizing import resize
 from tsda.media.video import read_frames
 
 HERE = Path(__file__).resolve().parent
-PEER = HERE.parent / ".peers" / "opencv"  # Two OpenCV builds cannot share an environment.
 
 Pair = tuple[np.ndarray, np.ndarray]
 Solver = Callable[[Pair], tuple[np.ndarray, float]]  # Gives the flow and the seconds taken.
@@ -32,16 +31,11 @@ Solver = Callable[[Pair], tuple[np.ndarray, float]]  # Gives the flow and the se
 
 @contextmanager
 def opencv() -> Iterator[Solver]:
-    if not (PEER / "cv2").exists():
-        install = ["install", "-q", "--no-deps", "--target", str(PEER)]
-        subprocess.check_call(
-            [sys.executable, "-m", "pip", *install, "opencv-contrib-python-headless"]
-        )
     with subprocess.Popen(
         [sys.executable, HERE / "opencv_tvl1.py"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": str(PEER)},
+        env=environment("opencv", "opencv-contrib-python-headless"),
     ) as peer:
         requests, answers = peer.stdin, peer.stdout
         assert requests and answers

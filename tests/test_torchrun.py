@@ -24,7 +24,7 @@ from tsda.methods import SPCAN
 torch.nn.Dropout.forward = lambda self, x: x
 torch.nn.BatchNorm2d.train = lambda self, mode=True: torch.nn.Module.train(self, False)
 seen, select = [], SPCAN.select
-SPCAN.select = lambda self, *a: seen.append([self.lambdas.tolist(), select(self, *a)]) or seen[-1][1]
+SPCAN.select = lambda m, *a: seen.append([m.lambdas.tolist(), select(m, *a)]) or seen[-1][1]
 for command in json.loads(sys.argv[1]):
     assert main(command) == 0
 open(f"seen{tsda.ranks.RANK}.txt", "w").write(repr(seen))

@@ -45,7 +45,7 @@ class Labelled:
 class Predictor:
     def __init__(self, model: Model, runtime: Runtime) -> None:
         self.card, self.classes = model.card, model.card.classes
-        self._scorer = Scorer(model, self.card.test, runtime)
+        self._scorer = Scorer(model.networks.values(), self.card.inputs, self.card.test, runtime)
 
     def predict(self, clip: PathLike | np.ndarray) -> Prediction:
         """One file; or uint8 RGB as (frames, height, width, 3), or for an image without frames."""

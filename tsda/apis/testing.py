@@ -49,7 +49,7 @@ def test(
     loaded = load_model(model_path)
     card, cfg = loaded.card, file.resolve(loaded.card.kind)
     runtime, protocol = choose_runtime(cfg.device, cfg.precision, cfg.workers), cfg.test
-    scorer = Scorer(loaded, protocol, runtime)
+    scorer = Scorer(loaded.networks.values(), card.inputs, protocol, runtime)
     for key, value in card.inputs:
         if options.get(f"inputs.{key}", value) != value:
             raise InputError(f"inputs.{key} is fixed at {value} by {model_path}")

@@ -1,12 +1,12 @@
 """Run a network over clips without augmentation: for selection, testing and prediction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from tsda.config import TestingConfig
+from tsda.config import InputConfig, TestingConfig
 from tsda.console import progress_bar
 from tsda.datasets.snippets import SnippetReader
 from tsda.datasets.transforms import evaluation_views
@@ -15,7 +15,6 @@ from tsda.errors import InputError
 from tsda.evaluation.metrics import fuse
 from tsda.media.clip import Clip
 from tsda.models.folding import folded
-from tsda.models.model_file import Model
 from tsda.models.tsn import TSN, Output
 
 PIXELS_PER_PASS = {"cpu": 8 * 224**2, "cuda": 256 * 224**2}
@@ -66,23 +65,23 @@ def _pixels(views: list[Tensor]) -> int:
 
 
 class Scorer:
-    """A model, made ready to give the logits of each stream and of all fused."""
+    """A model's networks, made ready to give the logits of each stream and of all fused."""
 
-    def __init__(self, model: Model, protocol: TestingConfig, runtime: Runtime) -> None:
-        if missing := model.networks.keys() - protocol.fusion.keys():
-            raise InputError(
-                f"test.fusion has no weight for the model's {', '.join(missing)} stream"
-            )
-        self.protocol, self.runtime, inputs = protocol, runtime, model.card.inputs
-        self.streams = [
-            (
-                folded(network.to(runtime.device), inputs.crop),
-                SnippetReader(
-                    name, network.length, protocol.snippets, inputs.crop, inputs.short_side
-                ),
-            )
-            for name, network in model.networks.items()
-        ]
+    def __init__(
+        self,
+        networks: Iterable[TSN],
+        inputs: InputConfig,
+        protocol: TestingConfig,
+        runtime: Runtime,
+    ) -> None:
+        self.protocol, self.runtime = protocol, runtime
+        self.streams: list[tuple[TSN, SnippetReader]] = []
+        for network in networks:
+            name, sizes = network.modality, (protocol.snippets, inputs.crop, inputs.short_side)
+            if name not in protocol.fusion:
+                raise InputError(f"test.fusion has no weight for the model's {name} stream")
+            ready = folded(network.to(runtime.device), inputs.crop)
+            self.streams.append((ready, SnippetReader(name, network.length, *sizes)))
 
     def __call__(self, clips: Sequence[Clip]) -> list[Scores]:
         results: list[Scores] = [{} for _ in clips]

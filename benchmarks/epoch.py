@@ -1,0 +1,105 @@
+"""How much of a TS-SPCAN epoch, scoring included, is the networks' own bare passes.
+
+It also compares the tuned test path with the plain one in fp32, on the networks that it trained.
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from timing import epoch_seconds, shipped_config
+from torch import Tensor, nn
+
+from tsda.datasets.clips import TrainingData, open_clips
+from tsda.datasets.labels import class_numbers, source_classes
+from tsda.datasets.listing import list_entries
+from tsda.datasets.snippets import SnippetReader
+from tsda.datasets.transforms import evaluation_views
+from tsda.engine.inference import Scorer, stacked
+from tsda.engine.loop import Loop
+from tsda.engine.runtime import Runtime, choose_runtime
+from tsda.engine.stream import Stream
+from tsda.evaluation.metrics import fuse
+from tsda.models.tsn import TSN
+
+Pass = tuple[nn.Module, torch.Size, bool]  # A backbone, its input's shape, and whether it trains.
+
+
+def build(args: argparse.Namespace) -> Loop:
+    config = shipped_config(args.config, epochs=2, stage1=0.5)
+    source, target = (list_entries(data)[:: args.every] for data in (args.source, args.target))
+    classes = source_classes(args.source, source, {})
+    clips, settings = open_clips(source + target, config.streams, config.extraction)
+    labels, split = class_numbers(args.source, source, classes, {}), len(source)
+    data = TrainingData(classes, clips[:split], labels, clips[split:], settings)
+    runtime = choose_runtime(config.device, config.precision, config.workers)
+    streams = [Stream(name, config, len(classes), runtime) for name in sorted(config.streams)]
+    return Loop(streams, data, config)
+
+
+def bare_seconds(passes: list[Pass], runtime: Runtime) -> float:
+    """The same passes, on inputs that lie ready, without heads, losses or an optimiser."""
+    inputs = {
+        shape: torch.randn(shape, device=runtime.device).to(memory_format=torch.channels_last)
+        for _, shape, _ in passes
+    }
+    start = time.perf_counter()
+    for backbone, shape, trains in passes:
+        with torch.set_grad_enabled(trains), runtime.autocast():
+            total = backbone(inputs[shape])[-1].sum()
+        if trains:
+            total.backward()
+            backbone.zero_grad()
+    total.item()  # Waits for a GPU.
+    return time.perf_counter() - start
+
+
+@torch.no_grad()
+def plain_logits(network: TSN, reader: SnippetReader, loop: Loop) -> np.ndarray:
+    rows = []
+    for clip in loop.data.target:
+        snippets = reader.whole(clip).to(network.mean.device)
+        views = evaluation_views(snippets, reader.modality, reader.crop, loop.config.test.crops)
+        rows.append(torch.cat([network.eval()(view[None]).logits for view in views]).mean(0))
+    return torch.stack(rows).cpu().numpy()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", type=Path)
+    parser.add_argument("target", type=Path)
+    parser.add_argument("--config", default="ts_spcan_small", help="a name in configs/")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth clip")
+    loop = build(parser.parse_args())
+    config, runtime, passes = loop.config, loop.streams[0].runtime, list[Pass]()
+
+    def note(backbone: nn.Module, inputs: tuple[Tensor]) -> None:
+        if inputs[0].shape[0] > 1:  # Not the probes with which BN is folded.
+            passes.append((backbone, inputs[0].shape, torch.is_grad_enabled()))
+
+    epoch_seconds(loop, 1)
+    hooks = [stream.network.backbone.register_forward_pre_hook(note) for stream in loop.streams]
+    seconds, made = epoch_seconds(loop, 2), list(passes)
+    for hook in hooks:
+        hook.remove()
+    networks = [stream.network for stream in loop.streams]
+    scorer = Scorer(networks, config.inputs, config.test, runtime)
+    tuned = stacked(scorer(loop.data.target))["fused"]
+    readers = (reader for _, reader in scorer.streams)
+    own = {n.modality: plain_logits(n, r, loop) for n, r in zip(networks, readers, strict=True)}
+    plain = fuse(own, config.test.fusion)
+    for network in networks:
+        network.train()
+    bare = bare_seconds(made, runtime)
+    result = {"epoch_seconds": seconds, "bare_seconds": bare, "share": bare / seconds}
+    result["same_label"] = float(np.mean(tuned.argmax(1) == plain.argmax(1)))
+    result["largest_logit_gap"] = float(np.abs(tuned - plain).max())
+    print(f"{len(loop.data.source)} source and {len(loop.data.target)} target clips on {runtime}")
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()
