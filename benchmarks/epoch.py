@@ -88,7 +88,7 @@ def main() -> None:
     networks = [stream.network for stream in loop.streams]
     scorer = Scorer(networks, config.inputs, config.test, runtime)
     tuned = stacked(scorer(loop.data.target))["fused"]
-    readers = (reader for _, reader in scorer.streams)
+    readers = scorer.readers
     own = {n.modality: plain_logits(n, r, loop) for n, r in zip(networks, readers, strict=True)}
     plain = fuse(own, config.test.fusion)
     for network in networks:

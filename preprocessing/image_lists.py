@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from tsda.cli import exit_code
-from tsda.datasets.labels import CLASSES_NAME
+from tsda.datasets.labels import CLASSES_NAME, sorted_names
 from tsda.datasets.listing import list_entries
 from tsda.errors import InputError, listed
 from tsda.files import write_text
@@ -39,7 +39,7 @@ def class_folders(folder: Path) -> Domain:
 
 def write_lists(domains: Mapping[str, Domain], out: Path) -> None:
     names = {name for images in domains.values() for _, name in images}
-    classes = sorted(names, key=lambda name: (int(name) if name.isdecimal() else -1, name))
+    classes = sorted_names(names)
     for domain, images in domains.items():
         if absent := names - {name for _, name in images}:
             raise InputError(f"{domain} has no images of these classes:{listed(sorted(absent))}")

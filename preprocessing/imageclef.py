@@ -4,7 +4,7 @@ from pathlib import Path, PurePosixPath
 
 from image_lists import Domain, find, run
 
-from tsda.datasets.listing import read_lines
+from tsda.datasets.lists import read_lines
 from tsda.errors import InputError, listed
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tsda.cli import exit_code
 from tsda.cli.arguments import positive
 from tsda.datasets.labels import CLASSES_NAME
-from tsda.datasets.listing import read_lines
+from tsda.datasets.lists import read_lines
 from tsda.errors import InputError, listed
 from tsda.files import write_text
 from tsda.flow.extract import extract_videos

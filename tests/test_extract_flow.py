@@ -147,6 +147,16 @@ def test_clashing_outputs_and_empty_folders_are_refused(tmp_path, extract, capsy
     assert f"{first} and {second}" in capsys.readouterr().err
 
 
+def test_shards_extract_each_video_once(tmp_path, extract):
+    for name in ("a/1", "a/2", "b/1", "b/2", "b/3"):
+        write_pan(tmp_path / f"in/{name}.mkv", frames=2)
+    assert [extract("--shard", f"{i}/2", out=f"out{i}") for i in (0, 1)] == [0, 0]
+    assert tree(tmp_path / "out0") == ["a/1.clip", "b/1.clip", "b/3.clip"]
+    assert tree(tmp_path / "out1") == ["a/2.clip", "b/2.clip"]
+    with pytest.raises(SystemExit):
+        extract("--shard", "2/2")
+
+
 def test_a_users_folder_is_never_replaced(tmp_path, extract):
     write_pan(tmp_path / "in/a.mkv")
     theirs = tmp_path / "out/a/img_00001.jpg"

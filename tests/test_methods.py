@@ -8,6 +8,8 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch import nn
 
 from tsda.config import OptimizerConfig
@@ -146,6 +148,22 @@ def test_selection_counts_in_integers_and_gives_ties_to_the_lower_index():
     chosen = build(SPCAN).select(scores, [1.0] * 29, course(100))
     for picks in (chosen.by_classifier, chosen.by_discriminator):
         assert [pick.clip for pick in picks] == list(range(29))
+
+
+@given(st.permutations(range(12)), st.integers(1, 5))
+def test_selection_ignores_order(order, finished):
+    rng = torch.Generator().manual_seed(0)
+    scores = {
+        "probabilities": torch.rand(12, 3, generator=rng),
+        "source": torch.rand(12, generator=rng),
+    }
+    method, history = build(SPCAN), [1.0] * finished
+    plain = method.select(scores, history, course(5))
+    moved = method.select({k: v[order] for k, v in scores.items()}, history, course(5))
+    for part in ("by_classifier", "by_discriminator"):
+        assert [p._replace(clip=order[p.clip]) for p in getattr(moved, part)] == getattr(
+            plain, part
+        )
 
 
 def plan(

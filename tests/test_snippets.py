@@ -56,6 +56,12 @@ def test_a_flip_inverts_x_flow_only():
     assert torch.equal(flip(flip(snippets, "flow"), "flow"), snippets)
 
 
+def test_the_whole_frame_mode_keeps_whole_strides():
+    frames = torch.arange(340, dtype=torch.int16).expand(2, 3, 256, 340)
+    first, second = evaluation_views(frames, "rgb", 224, "whole")
+    assert first.shape == (2, 3, 256, 320) and (first[0, 0, 0, 0], second[0, 0, 0, 0]) == (10, 329)
+
+
 def test_ten_crops():
     image = torch.arange(24, dtype=torch.uint8).view(1, 1, 4, 6)
     top_rows = [crop[0, 0, 0].tolist() for crop in evaluation_views(image, "rgb", 2, 10)]

@@ -18,6 +18,14 @@ from tsda.media.video import read_frames
         ("PATTERN -f lavfi -i sine=d=5 long_audio.mkv", 50, (64, 96, 3)),
         ("PATTERN whole.flv", 50, (64, 96, 3)),
         ("PATTERN stream.ts", 50, (64, 96, 3)),
+        ("PATTERN whole.wmv", 50, (64, 96, 3)),
+        ("PATTERN -f lavfi -i sine=d=5 long_audio.wmv", 50, (64, 96, 3)),
+        ("PATTERN -live 1 screen.webm", 50, (64, 96, 3)),
+        ("PATTERN -movflags frag_keyframe+empty_moov -g 9 fragments.mp4", 50, (64, 96, 3)),
+        ("PATTERN -vf format=argb -c:v qtrle alpha.mov", 50, (64, 96, 3)),
+        ("PATTERN moving.gif", 50, (64, 96, 3)),
+        ("PATTERN raw.h264", 50, (64, 96, 3)),
+        ("PATTERN raw.mjpeg", 50, (64, 96, 3)),
     ],
     ids=lambda value: value.split()[-1] if isinstance(value, str) else "",
 )
@@ -48,14 +56,40 @@ def test_orientation_is_as_ffmpeg_shows_it(ffmpeg, angle, mirror):
     assert abs(ours.astype(int) - shown).mean() < 2
 
 
-def test_colours_come_as_rgb(ffmpeg):
-    frame = next(read_frames(ffmpeg("-f lavfi -i color=red:s=96x64:d=1 red.mp4")))
-    np.testing.assert_allclose(frame[30, 30], (253, 0, 0), atol=3)
+@pytest.mark.parametrize(
+    "camera",
+    [
+        "",
+        "-vf scale=out_color_matrix=bt709 -colorspace bt709",
+        "-vf scale=out_range=full -color_range pc",
+        "-vf scale=out_color_matrix=bt2020 -colorspace bt2020nc -pix_fmt yuv420p10le",
+    ],
+)
+@pytest.mark.parametrize("colour", [(255, 0, 0), (40, 200, 90)])
+def test_colours_come_as_rgb(ffmpeg, camera, colour):
+    source = f"-f lavfi -i color=0x{bytes(colour).hex()}:s=96x64:d=0.1,format=rgb24"
+    frame = next(read_frames(ffmpeg(f"{source} -pix_fmt yuv420p {camera} a.mp4")))
+    np.testing.assert_allclose(frame[30, 30], colour, atol=4)
+
+
+def test_a_playlist_in_disguise_opens_no_other_file(ffmpeg, tmp_path, monkeypatch):
+    ffmpeg("PATTERN private.mp4")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile private.mp4\n")
+    with pytest.raises(InputError, match="unreadable"):
+        list(read_frames(tmp_path / "a.mp4"))
 
 
 @pytest.mark.parametrize(
     "recipe",
-    ["-c:v mpeg4 -bf 2 a.avi", "a.mkv", "a.flv", "a.mp4", "-movflags faststart a.mp4"],
+    [
+        "-c:v mpeg4 -bf 2 a.avi",
+        "a.mkv",
+        "a.flv",
+        "a.mp4",
+        "-q 1 a.wmv",
+        "-movflags faststart a.mp4",
+    ],
 )
 def test_a_cut_file_is_refused(ffmpeg, recipe):
     video = ffmpeg(f"PATTERN {recipe}")

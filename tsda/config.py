@@ -18,6 +18,9 @@ from tsda.schema import Schema
 
 Share = Annotated[float, Field(ge=0, le=1)]
 PathText = Annotated[str, Field(min_length=1)]
+Side = Annotated[int, Field(ge=16, le=2048)]
+Length = Annotated[int, Field(ge=1, le=100)]
+Snippets = Annotated[int, Field(ge=1, le=500)]
 Scale = Annotated[float, Field(gt=0, le=1)]
 
 
@@ -30,7 +33,7 @@ class ModelConfig(Schema):
 
 
 class StreamConfig(Schema):
-    length: PositiveInt = 1  # Flow fields in a snippet; an RGB snippet is one frame.
+    length: Length = 1  # Flow fields in a snippet; an RGB snippet is one frame.
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0
     augment: Literal["tsn", "resized_crop", "crop", "none"] = "tsn"
     scales: Annotated[tuple[Scale, ...], Field(min_length=1)] = (1,)  # Of the sides, for "tsn".
@@ -38,9 +41,9 @@ class StreamConfig(Schema):
 
 
 class InputConfig(Schema):
-    crop: Annotated[int, Field(ge=16)]
-    short_side: PositiveInt  # Of the frames from which scoring and testing crop.
-    snippets: PositiveInt = 1  # Per clip, in training and scoring.
+    crop: Side
+    short_side: Side  # Of the frames from which scoring and testing crop.
+    snippets: Snippets = 1  # Per clip, in training and scoring.
 
 
 class OptimizerConfig(Schema):
@@ -69,7 +72,7 @@ class BudgetConfig(Schema):
 
 
 class TestingConfig(Schema):
-    snippets: PositiveInt = 1
+    snippets: Snippets = 1
     crops: Literal[1, 10, "whole"] = 1
     fusion: dict[Modality, PositiveFloat] = {"rgb": 1, "flow": 1.5}
 

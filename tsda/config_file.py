@@ -1,5 +1,6 @@
 """Read and write config files."""
 
+import ast
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -80,6 +81,15 @@ def save_config(config: Config) -> None:
     }
     lines = (f"{key} = {pformat(value, sort_dicts=False)}\n" for key, value in values.items())
     write_text(Path(config.work_dir, SAVED_NAME), _SAVED_HEADER + "".join(lines))
+
+
+def saved_values(path: Path) -> dict[str, Any]:
+    """What `save_config` wrote, read as data: the file may have come with someone else's model."""
+    try:
+        lines: list[Any] = ast.parse(path.read_bytes()).body
+        return {line.targets[0].id: ast.literal_eval(line.value) for line in lines}
+    except (AttributeError, RecursionError, SyntaxError, TypeError, ValueError):
+        raise InputError(f"{path}: holds more than plain values; give --target") from None
 
 
 def is_saved_config(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rich.console import Console
@@ -23,6 +23,11 @@ class _ConsoleHandler(logging.Handler):
         _console.out(self.format(record), highlight=False)  # File names are never markup.
 
 
+class _FileHandler(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """On a full disk the next checkpoint stops the run, and says why."""
+
+
 log = logging.getLogger("tsda")
 log.addHandler(_ConsoleHandler())
 log.setLevel(logging.INFO)
@@ -32,14 +37,15 @@ log.propagate = False
 @contextmanager
 def log_to(path: Path) -> Iterator[None]:
     """Append the log to a file as well."""
-    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
+    handler = _FileHandler(path, encoding="utf-8", errors="backslashreplace")
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     log.addHandler(handler)
     try:
         yield
     finally:
         log.removeHandler(handler)
-        handler.close()
+        with suppress(OSError):
+            handler.close()
 
 
 @contextmanager

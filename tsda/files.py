@@ -5,12 +5,18 @@ import hashlib
 import io
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
+
+from tsda.errors import InputError
+
+_ASIDE = ".tsda-"
 
 
 def cache_folder() -> Path:
@@ -18,25 +24,59 @@ def cache_folder() -> Path:
 
 
 def digest(path: Path, algorithm: str = "sha256") -> str:
+    if path.exists() and not path.is_file():  # Reading a pipe or a device might never end.
+        raise InputError(f"{path}: not a plain file")
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def require_writable(folder: Path) -> None:
+    """Raise now, and not after hours of work, if this folder cannot be made or written to."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    with _named(folder), tempfile.TemporaryFile(dir=nearest):
+        pass
+
+
+@contextmanager
+def _named(path: Path) -> Iterator[None]:
+    """A failed write names no file, or a hidden one."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 @contextmanager
 def written_aside(path: Path) -> Iterator[Path]:
     """Yield a hidden name for a new file or folder, and move it to `path` once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        yield aside
-        if aside.is_file():
-            with aside.open("rb+") as file:
-                os.fsync(file.fileno())
-        aside.replace(path)
-    finally:
-        if aside.is_dir():
-            shutil.rmtree(aside)
-        aside.unlink(missing_ok=True)
+    lock = path.with_name(f"{_ASIDE}{uuid.uuid4().hex}.lock")
+    aside = lock.with_suffix(".part")
+    with _named(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(lock):
+                yield aside
+                if aside.is_file():
+                    with aside.open("rb+") as file:
+                        os.fsync(file.fileno())
+                aside.replace(path)
+        finally:
+            _discard(lock)
+
+
+def sweep(folder: Path) -> None:
+    """Remove what killed processes were writing here. A live one still holds its lock."""
+    for lock in folder.glob(f"{_ASIDE}*.lock"):
+        with suppress(Timeout, OSError), FileLock(lock, blocking=False):
+            _discard(lock)
+
+
+def _discard(lock: Path) -> None:
+    aside = lock.with_suffix(".part")
+    if aside.is_dir() and not aside.is_symlink():
+        shutil.rmtree(aside)
+    aside.unlink(missing_ok=True)
+    lock.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes | memoryview) -> None:

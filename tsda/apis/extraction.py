@@ -4,8 +4,9 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
+from tsda.datasets.entry import is_video
 from tsda.datasets.labels import CLASSES_NAME
-from tsda.datasets.listing import is_video, list_entries
+from tsda.datasets.listing import list_entries
 from tsda.errors import InputError, listed
 from tsda.files import write_bytes
 from tsda.flow.extract import Outcome, extract_videos

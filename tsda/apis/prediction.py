@@ -13,15 +13,17 @@ from tsda import ranks
 from tsda.apis.options import PathLike
 from tsda.console import progress_bar
 from tsda.datasets.clips import open_clips
-from tsda.datasets.excerpts import excerpts, windows
-from tsda.datasets.listing import Entry, is_video, list_entries
+from tsda.datasets.entry import Entry, is_video
+from tsda.datasets.excerpts import Cutter, windows
+from tsda.datasets.listing import list_entries
 from tsda.engine.inference import Scorer
 from tsda.engine.runtime import Runtime, choose_runtime
 from tsda.errors import InputError, listed
 from tsda.evaluation.predictions import Prediction, describe
 from tsda.media.clip import Clip
+from tsda.media.decoder import Decoder
 from tsda.media.image import HeldPicture, open_picture
-from tsda.media.video import Frame, decode_frames
+from tsda.media.resizing import resize, stored_size
 from tsda.models.model_file import Model, load_model
 
 CLIPS_AT_ONCE = 32
@@ -46,6 +48,7 @@ class Predictor:
     def __init__(self, model: Model, runtime: Runtime) -> None:
         self.card, self.classes = model.card, model.card.classes
         self._scorer = Scorer(model.networks.values(), self.card.inputs, self.card.test, runtime)
+        self._decoder, self._pool = Decoder(), ThreadPoolExecutor(ranks.usable_cores())
 
     def predict(self, clip: PathLike | np.ndarray) -> Prediction:
         """One file; or uint8 RGB as (frames, height, width, 3), or for an image without frames."""
@@ -103,18 +106,14 @@ class Predictor:
         elif not is_video(entry.path):
             yield open_clips([entry], self.card.streams, settings, settings)[0][0], None
         else:  # Headers miscount, so only decoding tells which frames will be sampled.
-            times = [frame.seconds for frame in decode_frames(entry.path)]
+            times = [frame.seconds for frame in self._decoder.frames(entry.path, 0, wanted=())]
             lengths = windows(times, window) if window else [len(times)]
-            clips = self._excerpts(entry.path, decode_frames(entry.path), lengths)
+            cutter = Cutter(lengths, self._scorer.readers)
+            frames = self._decoder.frames(entry.path, settings.size, cutter.wanted)
+            clips = cutter.cut(entry.path, (frame.image for frame in frames), settings, self._pool)
             for clip, (first, end) in zip(clips, pairwise([0, *accumulate(lengths)]), strict=True):
                 until = times[end] if end < len(times) else 2 * times[-1] - times[-2]
                 yield clip, (times[first], until) if window else None
-
-    def _excerpts(self, path: Path, frames: Iterable[Frame], lengths: list[int]) -> Iterator[Clip]:
-        assert self.card.extraction
-        readers = [reader for _, reader in self._scorer.streams]
-        with ThreadPoolExecutor(ranks.usable_cores()) as pool:
-            yield from excerpts(path, frames, lengths, readers, self.card.extraction, pool)
 
     def _from_array(self, array: np.ndarray) -> Clip:
         axes = ["frames"] * (self.card.kind == "video") + ["height", "width", "3"]
@@ -122,10 +121,12 @@ class Predictor:
             raise InputError(
                 f"expected uint8 RGB of shape ({', '.join(axes)}), got {array.dtype} {array.shape}"
             )
-        if self.card.kind == "image":
+        if not (settings := self.card.extraction):
             return HeldPicture(Path(), "", array)
-        frames = (Frame(0, partial(np.ascontiguousarray, image)) for image in array)
-        return next(self._excerpts(Path(), frames, [len(array)]))
+        size = stored_size(array.shape[2], array.shape[1], settings.size)
+        cutter = Cutter([len(array)], self._scorer.readers)
+        images = (resize(x, size) if n in cutter.wanted else None for n, x in enumerate(array))
+        return next(cutter.cut(Path(), images, settings, self._pool))
 
 
 def load(model: PathLike, device: str = "auto", precision: str = "auto") -> Predictor:

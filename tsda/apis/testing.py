@@ -11,7 +11,7 @@ from tsda import ranks
 from tsda.apis.options import PathLike, configured
 from tsda.apis.training import MODEL_NAME
 from tsda.config import Config
-from tsda.config_file import SAVED_NAME, is_saved_config, load_config
+from tsda.config_file import SAVED_NAME, is_saved_config, saved_values
 from tsda.console import log
 from tsda.datasets.clips import check_repeats, open_clips, open_pictures
 from tsda.datasets.labels import class_numbers
@@ -21,7 +21,7 @@ from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
 from tsda.evaluation.metrics import accuracies
 from tsda.evaluation.scores import write_scores
-from tsda.files import write_text
+from tsda.files import require_writable, write_text
 from tsda.models.model_file import load_model
 
 
@@ -54,6 +54,7 @@ def test(
         if options.get(f"inputs.{key}", value) != value:
             raise InputError(f"inputs.{key} is fixed at {value} by {model_path}")
 
+    require_writable(folder)
     data = _test_data(cfg, model_path)
     entries = list_entries(data, card.kind)
     labels = np.array(class_numbers(data, entries, card.classes, cfg.rename_classes))
@@ -86,8 +87,9 @@ def test(
 def _test_data(cfg: Config, model: Path) -> Path:
     """The data named for testing, or else the target that the model was trained for."""
     if not cfg.test_data and is_saved_config(saved := model.with_name(SAVED_NAME)):
-        run = load_config(saved, {})
-        cfg = run if run.test_data or run.target else cfg
+        run = saved_values(saved)
+        if data := run.get("test_data") or run.get("target"):
+            return Path(str(data))
     if data := cfg.test_data or cfg.target:
         return Path(data)
     raise InputError("no data to test on: give --target")

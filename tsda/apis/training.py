@@ -23,7 +23,7 @@ from tsda.engine.loop import Loop
 from tsda.engine.runtime import choose_runtime
 from tsda.engine.stream import Stream
 from tsda.errors import InputError
-from tsda.files import write_text
+from tsda.files import require_writable, sweep, write_text
 from tsda.media.clip import Kind
 from tsda.methods import find_method
 from tsda.models.model_file import Card, Model, StreamCard, save_model
@@ -54,6 +54,7 @@ def train(
     folder = Path(cfg.work_dir)
     if ranks.LEADS:
         _check_folder(folder, resume)
+        require_writable(folder)
     loop = Loop(*_prepare(cfg, kind), cfg)
     if not ranks.LEADS:
         _follow(loop, folder)
@@ -61,6 +62,7 @@ def train(
     try:
         with FileLock(folder / ".lock", blocking=False):
             _check_folder(folder, resume)  # Again: extraction may have taken hours.
+            sweep(folder)
             _complete_run(loop, folder, resume)
     except Timeout:
         raise InputError(f"{folder} is in use by another run: choose another --work-dir") from None

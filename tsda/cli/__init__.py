@@ -1,6 +1,7 @@
 """The `tsda` command and the scripts in `tools/`: arguments and printing only."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Callable, Sequence
 
@@ -30,12 +31,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def exit_code(job: Callable[[], None]) -> int:
     """Run `job`. A user's mistake gets a message in place of a traceback."""
+    before = signal.signal(signal.SIGTERM, _terminate)
     try:
         job()
-    except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+    except (InputError, OSError, MemoryError) as error:
+        print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         print("interrupted", file=sys.stderr)
-        return 130
+        return 128 + (interrupt.args or [signal.SIGINT])[0]
+    finally:
+        signal.signal(signal.SIGTERM, before)
     return 0
+
+
+def _terminate(number: int, frame: object) -> None:
+    """Stop as on Ctrl-C, which removes unfinished files and ends the workers."""
+    raise KeyboardInterrupt(number)

@@ -18,10 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from tsda import ranks
-    from tsda.files import write_csv, write_text
+    from tsda.files import require_writable, write_csv, write_text
 
     if args.out and args.out.suffix.lower() not in (".csv", ".json"):
         raise InputError(f"--out: expected a name that ends in .csv or .json, got {args.out}")
+    if args.out:
+        require_writable(args.out.parent)
     labelled = tsda.load(args.model, args.device).predict_all(*args.inputs, window=args.window)
     rows = [prediction.as_row() for prediction in labelled.predictions]
     if rows and ranks.LEADS:

@@ -1,24 +1,26 @@
 """From entries to checked clips, extracting raw videos into the cache on first use."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar, cast
 
 from tsda import ranks
 from tsda.console import log
-from tsda.datasets.listing import Entry, is_video
+from tsda.datasets.entry import Entry, is_video
 from tsda.errors import InputError, listed
 from tsda.files import cache_folder, digest
 from tsda.flow.extract import extract_videos
 from tsda.media.clip import Clip, Modality
 from tsda.media.image import open_picture
 from tsda.media.store import FORMAT, PACKED_SUFFIX, Extraction, StoredClip, open_clip
-from tsda.ranks import usable_cores
 from tsda.schema import differences
+
+Opened = TypeVar("Opened")
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,23 @@ class TrainingData:
 
 def open_pictures(entries: Sequence[Entry]) -> list[Clip]:
     """A clip for each image. Those that do not decode are named together."""
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        jobs = [pool.submit(open_picture, entry.path) for entry in entries]
-    if faults := [str(job.exception()) for job in jobs if job.exception()]:
-        raise InputError(f"cannot use these images:{listed(faults)}")
-    return [job.result() for job in jobs]
+    return list(_open_all(open_picture, [entry.path for entry in entries], "images"))
+
+
+def _open_all(open_one: Callable[[Path], Opened], paths: Sequence[Path], what: str) -> list[Opened]:
+    """On all cores. Faults are named together."""
+
+    def attempt(path: Path) -> Opened | Exception:
+        try:
+            return open_one(path)
+        except (InputError, OSError) as error:
+            return error
+
+    with ThreadPoolExecutor(ranks.usable_cores()) as pool:
+        results = list(pool.map(attempt, paths))
+    if faults := [result for result in results if isinstance(result, Exception)]:
+        raise InputError(f"cannot use these {what}:{listed(faults)}")
+    return cast(list[Opened], results)
 
 
 def open_clips(
@@ -119,9 +133,8 @@ def cached_path(video: Path, settings: Extraction) -> Path:
 
 
 def _open_videos(videos: Sequence[Path], settings: Extraction) -> dict[Path, StoredClip]:
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        paths = pool.map(partial(cached_path, settings=settings), videos)
-        outputs = dict(zip(videos, paths, strict=True))
+    paths = _open_all(partial(cached_path, settings=settings), videos, "videos")
+    outputs = dict(zip(videos, paths, strict=True))
     clips: dict[Path, StoredClip] = {}
 
     def lacking(among: Sequence[Path]) -> dict[Path, Path]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,7 @@ from tsda.datasets.snippets import SnippetReader
 from tsda.errors import InputError
 from tsda.flow.stored import flow_images
 from tsda.media.clip import Modality
-from tsda.media.resizing import resize, stored_size
 from tsda.media.store import Extraction, decode, encode
-from tsda.media.video import Frame
 
 
 @dataclass(frozen=True)
@@ -31,37 +30,43 @@ class Excerpt:
 
     def read(self, modality: Modality, indices: Sequence[int]) -> list[np.ndarray]:
         files = (file for index in indices for file in self.files[modality, index])
-        return [np.asarray(decode(file, modality)) for file in files]
+        return [decode(file, modality) for file in files]
 
 
-def excerpts(
-    path: Path,
-    frames: Iterable[Frame],
-    lengths: Sequence[int],
-    readers: Sequence[SnippetReader],
-    settings: Extraction,
-    pool: Executor,
-) -> Iterator[Excerpt]:
-    """One for each run of `lengths` consecutive frames."""
-    remaining, size = iter(frames), None
-    for length in lengths:
-        if length < 2:
-            raise InputError(f"too short for flow: {length} of at least 2 frames")
-        wanted = {r.modality: set(r.evaluated(length - (r.modality == "flow"))) for r in readers}
-        rgb, flow = wanted.get("rgb", set()), wanted.get("flow", set())
-        images, jobs = {}, {}
-        for index, frame in enumerate(islice(remaining, length)):
-            if size is None or index in rgb or index in flow or index - 1 in flow:
-                image = frame.image()
-                size = size or stored_size(image.shape[1], image.shape[0], settings.size)
-                images[index] = resize(image, size)
-            if index - 1 in flow:
-                pair = flow_images([images[index - 1], images[index]], settings)
-                jobs[index - 1] = pool.submit(next, pair)
-        files: dict[tuple[Modality, int], list[bytes]] = {}
-        files |= {("rgb", index): [encode(images[index])] for index in rgb}
-        files |= {("flow", index): job.result() for index, job in jobs.items()}
-        yield Excerpt(path, length, files)
+class Cutter:
+    """Cuts a video into excerpts of `lengths` consecutive frames each."""
+
+    def __init__(self, lengths: Sequence[int], readers: Sequence[SnippetReader]) -> None:
+        if min(lengths) < 2:
+            raise InputError(f"too short for flow: {min(lengths)} of at least 2 frames")
+        self.lengths = lengths
+        self.sampled: dict[Modality, set[int]] = {"rgb": set(), "flow": set()}
+        for start, length in zip(accumulate(lengths, initial=0), lengths, strict=False):
+            for reader in readers:
+                indices = reader.evaluated(length - (reader.modality == "flow"))
+                self.sampled[reader.modality] |= {start + index for index in indices}
+        rgb, flow = self.sampled.values()
+        self.wanted = (
+            rgb | flow | {index + 1 for index in flow}
+        )  # The frames whose images it needs.
+
+    def cut(
+        self, path: Path, images: Iterable[Any], settings: Extraction, pool: Executor
+    ) -> Iterator[Excerpt]:
+        """`images` has an item for every frame; the wanted ones are at the stored size."""
+        remaining, previous = enumerate(images), np.empty(0)
+        for length in self.lengths:
+            files: dict[tuple[Modality, int], list[bytes]] = {}
+            jobs = {}
+            for own, (index, image) in enumerate(islice(remaining, length)):
+                if index in self.sampled["rgb"]:
+                    files["rgb", own] = [encode(image)]
+                if index - 1 in self.sampled["flow"]:
+                    jobs[own - 1] = pool.submit(next, flow_images([previous, image], settings))
+                previous = image
+            files |= {("flow", own): job.result() for own, job in jobs.items()}
+            yield Excerpt(path, length, files)
+        next(remaining, None)  # Lets the decoder finish.
 
 
 def windows(times: Sequence[float], seconds: float) -> list[int]:

@@ -1,9 +1,13 @@
 """Turn the labels of entries into class numbers. A target's are read for testing alone."""
 
-from collections.abc import Mapping, Sequence
+import re
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
-from tsda.datasets.listing import Entry, is_list, read_lines
+from tsda.datasets.entry import Entry, is_list
+from tsda.datasets.lists import UCF_CLASSES, is_ucf_list, read_lines
 from tsda.errors import InputError, listed
 
 CLASSES_NAME = "classes.txt"
@@ -14,14 +18,22 @@ def source_classes(data: Path, entries: Sequence[Entry], rename: Mapping[str, st
     _require_labels(entries)
     labels = {entry.label for entry in entries}
     names = _declared_classes(data) or _numbered_folders(entries)
-    if names is None and is_list(data):
+    if names is None and isinstance(entries[0].label, int):
         names = [str(number) for number in range(len(labels))]
-    if names is None:  # Folders called 2 and 10 are in the order of their numbers.
-        names = sorted(map(str, labels), key=lambda n: (int(n) if n.isdecimal() else -1, n))
-    classes = list(dict.fromkeys(rename.get(name, name) for name in names))
+    if names is None:
+        names = sorted_names([str(label) for label in labels])
+        if is_list(data):  # Typed by hand, one class may have several spellings.
+            spellings = {_plain(name): name for name in reversed(names)}
+            names = [name for name in names if spellings[_plain(name)] == name]
+    classes = list(dict.fromkeys(_renamed(name, rename) for name in names))
     if len(classes) < 2:
         raise InputError(f"{data}: the source needs two classes or more, and has only {classes[0]}")
     return classes
+
+
+def sorted_names(names: Collection[str]) -> list[str]:
+    """Classes called 2 and 10 are in the order of their numbers."""
+    return sorted(names, key=lambda name: (int(name) if name.isdecimal() else -1, name))
 
 
 def class_numbers(
@@ -29,9 +41,14 @@ def class_numbers(
 ) -> list[int]:
     """Each entry's position in `classes`."""
     _require_labels(entries)
-    position = {name: number for number, name in enumerate(classes)}
     declared = _declared_classes(data)
     numbered = declared or classes
+
+    @cache
+    def position(name: str) -> int | None:
+        match = _match(_renamed(name, rename), classes)
+        return None if match is None else classes.index(match)
+
     numbers, unknown = [], set()
     for entry in entries:
         name = entry.label
@@ -41,24 +58,39 @@ def class_numbers(
                     f"{entry.origin}: label {name} is not among 0 to {len(numbered) - 1} "
                     "(labels count from 0, not from 1)"
                 )
-            name = numbered[name]
-            folder = rename.get(entry.path.parent.name, entry.path.parent.name)
-            if not declared and folder in position and folder != name:
+            name, folder = numbered[name], entry.path.parent.name
+            if not declared and position(folder) not in (None, entry.label):
                 raise InputError(
                     f"{entry.origin}: label {entry.label} is the model's {name!r}, but the clip is "
                     f"in {folder!r}; name the list's classes in {CLASSES_NAME} beside it"
                 )
-        name = rename.get(str(name), str(name))
-        if name in position:
-            numbers.append(position[name])
+        number = position(str(name)) if declared or isinstance(entry.label, str) else entry.label
+        if number is None:
+            unknown.add(str(name))
         else:
-            unknown.add(name)
+            numbers.append(number)
     if unknown:
         raise InputError(
             f"{data} has classes that are not among {', '.join(classes)} "
             f"(the config's rename_classes can map them):{listed(sorted(unknown))}"
         )
     return numbers
+
+
+def _plain(name: str) -> str:
+    """Without case, spaces and underscores. A single letter keeps its case, as in an alphabet."""
+    name = unicodedata.normalize("NFC", name)
+    return name if len(name) == 1 else re.sub(r"[\s_]", "", name.casefold())
+
+
+def _match(name: str, among: Collection[str]) -> str | None:
+    """The same name, or the only one that is spelt nearly so."""
+    near = [name] if name in among else [n for n in among if _plain(n) == _plain(name)]
+    return near[0] if len(near) == 1 else None
+
+
+def _renamed(name: str, rename: Mapping[str, str]) -> str:
+    return rename.get(_match(name, rename) or name, name)
 
 
 def _require_labels(entries: Sequence[Entry]) -> None:
@@ -70,8 +102,13 @@ def _require_labels(entries: Sequence[Entry]) -> None:
 
 
 def _declared_classes(data: Path) -> list[str]:
+    if is_ucf_list(data):
+        return [line.split(maxsplit=1)[-1] for _, line in read_lines(data.with_name(UCF_CLASSES))]
     file = (data if data.is_dir() else data.parent) / CLASSES_NAME
-    return [line for _, line in read_lines(file)] if file.is_file() else []
+    names = [line for _, line in read_lines(file)] if file.is_file() else []
+    if len(set(names)) < len(names):
+        raise InputError(f"{file}: names a class twice")
+    return names
 
 
 def _numbered_folders(entries: Sequence[Entry]) -> list[str] | None:

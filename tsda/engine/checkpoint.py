@@ -60,10 +60,13 @@ def load_checkpoint(
     if state is None:
         return []
     check_format(state, FORMAT, path)
-    if changed := differences(run, state["run"]):
-        raise InputError(
-            f"cannot resume: these differ from the run in {path.parent}:{listed(changed)}"
-        )
-    for stream in streams:
-        stream.load_state_dict(state["streams"][stream.modality])
-    return list(state["records"])
+    try:
+        if changed := differences(run, state["run"]):
+            raise InputError(
+                f"cannot resume: these differ from the run in {path.parent}:{listed(changed)}"
+            )
+        for stream in streams:
+            stream.load_state_dict(state["streams"][stream.modality])
+        return list(state["records"])
+    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: damaged ({error!r})") from None

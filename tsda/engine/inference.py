@@ -75,17 +75,18 @@ class Scorer:
         runtime: Runtime,
     ) -> None:
         self.protocol, self.runtime = protocol, runtime
-        self.streams: list[tuple[TSN, SnippetReader]] = []
+        self.networks: list[TSN] = []
+        self.readers: list[SnippetReader] = []
         for network in networks:
             name, sizes = network.modality, (protocol.snippets, inputs.crop, inputs.short_side)
             if name not in protocol.fusion:
                 raise InputError(f"test.fusion has no weight for the model's {name} stream")
-            ready = folded(network.to(runtime.device), inputs.crop)
-            self.streams.append((ready, SnippetReader(name, network.length, *sizes)))
+            self.networks.append(folded(network.to(runtime.device), inputs.crop))
+            self.readers.append(SnippetReader(name, network.length, *sizes))
 
     def __call__(self, clips: Sequence[Clip]) -> list[Scores]:
         results: list[Scores] = [{} for _ in clips]
-        for network, reader in self.streams:
+        for network, reader in zip(self.networks, self.readers, strict=True):
             scores = score_clips(
                 network,
                 lambda output: {"logits": output.logits},

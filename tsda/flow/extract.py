@@ -1,7 +1,7 @@
 """Turn many videos into stored clips, on all cores.
 
-The decoder, the kernel and the JPEG encoder all release the GIL, so threads are enough. Each video
-has a thread that decodes and writes; chunks of its frames go to a pool that all videos share. One
+The kernel and the JPEG encoder release the GIL, so threads are enough. Each video has a thread that
+reads from a decoder and writes; chunks of its frames go to a pool that all videos share. One
 long video therefore fills the machine as well as many short ones, in bounded memory.
 """
 
@@ -16,15 +16,15 @@ from pathlib import Path
 
 import numpy as np
 
+from tsda import limits
 from tsda.console import log, progress_bar
 from tsda.errors import InputError, listed
-from tsda.files import digest
+from tsda.files import digest, sweep
 from tsda.flow.pyramid import Device, backend
 from tsda.flow.stored import flow_images
 from tsda.media import store
-from tsda.media.resizing import resize, stored_size
+from tsda.media.decoder import Decoder
 from tsda.media.store import Extraction, Layout, Record
-from tsda.media.video import read_frames
 from tsda.ranks import usable_cores
 from tsda.schema import NewerFormatError, differences
 
@@ -61,6 +61,8 @@ def extract_videos(
     if device == "cuda":
         backend(device).require_gpu()
     outcome = Outcome()
+    for folder in {out.parent for out in outputs.values()}:
+        sweep(folder)
     sizes = {video: video.stat().st_size if video.exists() else 0 for video in outputs}
     with (
         progress_bar(f"Extracting {len(outputs)} videos", sum(sizes.values())) as advance,
@@ -94,7 +96,10 @@ def extract_videos(
                     outcome.failed[jobs[job]] = str(error)
         finally:
             extractor.stop.set()
-            readers.shutdown(cancel_futures=True)
+            for wait in (False, True):  # Closing frees a reader that waits for a hung decoder.
+                readers.shutdown(wait, cancel_futures=True)
+                for decoder in list(extractor.decoders.values()):
+                    decoder.close()
     return outcome
 
 
@@ -106,6 +111,7 @@ class _Extractor:
     kernels: ThreadPoolExecutor
     slots: threading.Semaphore  # Bounds the decoded chunks that wait for a kernel.
     stop: threading.Event = field(default_factory=threading.Event)
+    decoders: dict[threading.Thread, Decoder] = field(default_factory=dict)
 
     def extract(self, video: Path, out: Path, on_bytes: Callable[[int], None]) -> bool:
         """Returns whether there was anything to do."""
@@ -162,10 +168,12 @@ class _Extractor:
         return record is not None and record.video_sha256 == sha256
 
     def _frames(self, video: Path, on_bytes: Callable[[int], None]) -> Generator[np.ndarray]:
-        size = None  # That of the first frame, should the video change size on the way.
-        for frame in read_frames(video, on_bytes):
-            size = size or stored_size(frame.shape[1], frame.shape[0], self.settings.size)
-            yield resize(frame, size)
+        decoder = self.decoders.setdefault(threading.current_thread(), Decoder())
+        with closing(decoder.frames(video, self.settings.size)) as frames:
+            for count, frame in enumerate(frames, 1):
+                limits.check(max(count, frame.promised), limits.CLIP_FRAMES, "frames")
+                on_bytes(frame.bytes_read)
+                yield np.asarray(frame.image)
 
     def _encode_chunk(self, last: list[np.ndarray], frames: list[np.ndarray], start: int) -> Files:
         """The files for `frames`, which are numbered from `start` and follow `last`, if any."""

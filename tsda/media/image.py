@@ -1,5 +1,6 @@
 """An image file as a clip of one frame."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -9,13 +10,18 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from tsda import limits
 from tsda.errors import InputError
 from tsda.files import digest
 from tsda.media.clip import Modality
 
+ENOUGH_PIXELS = 1024  # On the short side. A larger JPEG decodes several times sooner when reduced.
+
 # Pillow only recognises these, or would hand them to another program.
 _NOT_DECODED = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
 _OPENCV_ONLY = {".hdr", ".pam", ".pic", ".sr"}
+
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Our own limit applies.
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Picture:
         return int(modality == "rgb")
 
     def read(self, modality: Modality, indices: Sequence[int]) -> list[np.ndarray]:
-        return [read_image(self.path)] * len(indices)
+        return [read_image(self.path, ENOUGH_PIXELS)] * len(indices)
 
 
 @dataclass(frozen=True)
@@ -42,13 +48,17 @@ class HeldPicture(Picture):
 
 def open_picture(path: Path) -> Picture:
     """Check that the whole file decodes, which for a JPEG is cheap at an eighth of its size."""
-    read_image(path, at_least=1)
-    return Picture(path, digest(path))
+    identity = digest(path)
+    sides = read_image(path, at_least=1).shape[:2]
+    limits.check(max(sides) // min(sides), limits.IMAGE_ASPECT, f"{path}: its aspect")
+    return Picture(path, identity)
 
 
 def is_image(path: Path) -> bool:
     """By its suffix; but a GIF is a video if it moves."""
     if path.suffix.lower() == ".gif":
+        if not path.is_file():
+            return False
         try:
             with Image.open(path, formats=["GIF"]) as image:
                 return not getattr(image, "is_animated", False)
@@ -61,6 +71,7 @@ def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
     """Upright RGB bytes, on white where transparent. `at_least` allows a smaller short side."""
     try:
         with Image.open(path, formats=_formats()) as image:
+            limits.check(image.width * image.height, limits.IMAGE_PIXELS, "pixels")
             if at_least:
                 image.draft(None, (at_least, at_least))
             return _from_pillow(ImageOps.exif_transpose(image))

@@ -3,12 +3,17 @@
 import cv2
 import numpy as np
 
+from tsda import limits
 
-def stored_size(width: int, height: int, size: int | tuple[int, int]) -> tuple[int, int]:
-    if isinstance(size, tuple):
-        return size
-    scale = size / min(width, height) if size else 1
-    return round(width * scale), round(height * scale)
+Size = int | tuple[int, int]  # The short side, 0 for unchanged, or width and height.
+
+
+def stored_size(width: int, height: int, size: Size) -> tuple[int, int]:
+    if not isinstance(size, tuple):
+        scale = size / min(width, height) if size else 1
+        size = round(width * scale), round(height * scale)
+    limits.check(size[0] * size[1], limits.STORED_PIXELS, f"the pixels of {size[0]}x{size[1]}")
+    return size
 
 
 def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:

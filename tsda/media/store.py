@@ -1,6 +1,7 @@
 """Stored clips: JPEG frames and flow under their usual names, in one ZIP file or in a folder."""
 
 import hashlib
+import io
 import json
 import os
 import re
@@ -14,8 +15,10 @@ from typing import Literal
 
 import cv2
 import numpy as np
+from PIL.JpegImagePlugin import JpegImageFile
 from pydantic import NonNegativeInt, PositiveInt
 
+from tsda import limits
 from tsda.errors import InputError
 from tsda.files import written_aside
 from tsda.media.clip import Modality
@@ -83,16 +86,19 @@ class StoredClip:
         wanted = [(self.series[kind], index) for index in indices for kind in KINDS[modality]]
         images = {}
         for series, index in dict.fromkeys(wanted):
-            image = decode(self._content(series, index), modality)
-            if image is None:
-                raise InputError(f"{self.path}: {series.name(index)} is not a readable image")
-            images[series, index] = image
+            content = self._content(series, index)
+            try:
+                images[series, index] = decode(content, modality)
+            except InputError as error:
+                raise InputError(f"{self.path}: {series.name(index)}: {error}") from None
+        if len({image.shape for image in images.values()}) > 1:
+            raise InputError(f"{self.path}: its images differ in size")
         return [images[key] for key in wanted]
 
     def _content(self, series: Series, index: int) -> bytes:
         """Opening the ZIP would parse its whole directory, which takes longer than decoding."""
         if series.places is None:
-            return (self.path / series.name(index)).read_bytes()
+            return _read_small(self.path / series.name(index))
         offset, size, crc = series.places[index].tolist()
         with self.path.open("rb", buffering=0) as file:
             file.seek(offset)
@@ -107,7 +113,7 @@ def open_clip(path: Path) -> StoredClip:
     try:
         series, stated = _index_folder(path) if path.is_dir() else _index_packed(path)
         values = json.loads(stated) if stated is not None else None
-    except (zipfile.BadZipFile, KeyError, NotImplementedError, ValueError) as error:
+    except (zipfile.BadZipFile, KeyError, NotImplementedError, RecursionError, ValueError) as error:
         raise InputError(f"{path}: damaged ({error})") from None
     if stated is None:
         clip = StoredClip(path, "", None, series)
@@ -124,11 +130,17 @@ def open_clip(path: Path) -> StoredClip:
     return clip
 
 
+def _read_small(path: Path) -> bytes:
+    if not path.is_file():
+        raise InputError(f"{path}: missing, or not a plain file")
+    limits.check(path.stat().st_size, limits.STORED_FILE_BYTES, f"{path}: its bytes")
+    return path.read_bytes()
+
+
 def _index_folder(path: Path) -> tuple[dict[str, Series], bytes | None]:
     names = os.listdir(path)
-    return _find_series(path, names), (
-        path / RECORD_NAME
-    ).read_bytes() if RECORD_NAME in names else None
+    stated = _read_small(path / RECORD_NAME) if RECORD_NAME in names else None
+    return _find_series(path, names), stated
 
 
 def _index_packed(path: Path) -> tuple[dict[str, Series], bytes | None]:
@@ -136,6 +148,8 @@ def _index_packed(path: Path) -> tuple[dict[str, Series], bytes | None]:
         members = {info.filename: info for info in archive.infolist()}
         if any(info.compress_type or info.flag_bits & 1 for info in members.values()):
             raise InputError(f"{path}: a clip must be an uncompressed ZIP without a password")
+        largest = max((max(i.file_size, i.compress_size) for i in members.values()), default=0)
+        limits.check(largest, limits.STORED_FILE_BYTES, f"{path}: the bytes of a file in it")
         stated = archive.read(RECORD_NAME) if RECORD_NAME in members else None
 
     def placed(series: Series) -> Series:
@@ -158,6 +172,7 @@ def _find_series(path: Path, names: list[str]) -> dict[str, Series]:
             if last - first + 1 != len(numbers):
                 raise InputError(f"{path}: {len(numbers)} {prefix} images, numbered {first}-{last}")
             series[kind] = Series(prefix, first, len(numbers))
+    limits.check(max(map(len, found.values())), limits.CLIP_FRAMES, f"{path}: its frames")
     if not series:
         raise InputError(f"{path}: holds no frames")
     if len(found["x"]) != len(found["y"]):
@@ -174,9 +189,18 @@ def encode(image: np.ndarray) -> bytes:
     return cv2.imencode(".jpg", stored, (cv2.IMWRITE_JPEG_QUALITY, 95))[1].tobytes()
 
 
-def decode(content: bytes, modality: Modality) -> np.ndarray | None:
+def decode(content: bytes, modality: Modality) -> np.ndarray:
     mode = cv2.IMREAD_COLOR_RGB if modality == "rgb" else cv2.IMREAD_GRAYSCALE
-    return cv2.imdecode(np.frombuffer(content, np.uint8), mode) if content else None
+    try:
+        width, height = JpegImageFile(io.BytesIO(content)).size  # Reads just the header.
+    except (OSError, SyntaxError):
+        raise InputError("not a readable JPEG image") from None
+    limits.check(width * height, limits.STORED_PIXELS, "its pixels")
+    whole = content.rfind(b"\xff\xd9") > content.rfind(b"\xff\xda")  # The last scan has an end.
+    image = cv2.imdecode(np.frombuffer(content, np.uint8), mode) if whole else None
+    if image is None:
+        raise InputError("not a readable JPEG image")
+    return image
 
 
 def stored_name(prefix: Literal["img_", "flow_x_", "flow_y_"], index: int) -> str:

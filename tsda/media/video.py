@@ -1,5 +1,6 @@
 """Decode a video once, from start to end. Frame i is the i-th frame that comes out."""
 
+import struct
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -11,54 +12,57 @@ from av.container import InputContainer
 from av.video import VideoStream
 from av.video.reformatter import VideoReformatter
 
+from tsda import limits
 from tsda.errors import InputError
 
-VIDEO_SUFFIXES = frozenset(
-    ".264 .265 .3g2 .3gp .asf .avi .dav .divx .dv .f4v .flv .gif .h264 .h265 .hevc .m1v .m2t .m2ts "
-    ".m2v .m4v .mj2 .mjpeg .mjpg .mkv .mod .mov .mp4 .mpe .mpeg .mpg .mts .mxf .nut .ogv .qt .rm "
-    ".rmvb .ts .vob .webm .wmv .y4m".split()
-)
+ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")  # The GUID of that object.
 
 
-def read_frames(
-    path: Path, on_bytes: Callable[[int], None] = lambda size: None
-) -> Iterator[np.ndarray]:
-    """Yield upright RGB frames. A cut-off file raises after its last frame, so read to the end."""
-    return (frame.image() for frame in decode_frames(path, on_bytes))
-
-
-class Frame(NamedTuple):
-    """Decoded, but not yet converted: that costs as much again."""
-
+class Decoded(NamedTuple):
     seconds: float  # Since the first frame.
-    image: Callable[[], np.ndarray]
+    bytes_read: int  # Since the frame before.
+    promised: int  # The frames in the file's index, which may list few or none.
+    convert: Callable[[], np.ndarray]  # To upright RGB, which costs as much as decoding did.
 
 
-def decode_frames(
-    path: Path, on_bytes: Callable[[int], None] = lambda size: None
-) -> Iterator[Frame]:
+def read_frames(path: Path) -> Iterator[np.ndarray]:
+    return (frame.convert() for frame in decode_frames(path))
+
+
+def decode_frames(path: Path) -> Iterator[Decoded]:
+    """A cut-off file raises after its last frame, so read to the end."""
     if path.stat().st_size == 0:
         raise InputError("empty file")
     try:
-        # An absolute path, so that FFmpeg cannot take a name with a colon for a URL.
-        with av.open(str(path.absolute()), metadata_errors="ignore") as container:
-            yield from _decode(container, on_bytes)
+        # Given the open file, FFmpeg takes no name for a URL or a pattern. It may open no other.
+        options = {"protocol_whitelist": "none"}
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", options=options, metadata_errors="ignore") as container,
+        ):
+            yield from _decode(container)
+            if container.format.name == "asf":
+                _check_asf_size(path)
     except av.FFmpegError as error:
         raise InputError(f"unreadable: {error.strerror}") from None
 
 
-def _decode(container: InputContainer, on_bytes: Callable[[int], None]) -> Iterator[Frame]:
+def _decode(container: InputContainer) -> Iterator[Decoded]:
     stream = container.streams.best("video")
     if not isinstance(stream, VideoStream):
         raise InputError("no video stream")
     if stream.codec_context is None:
         raise InputError("unreadable: no decoder for its codec")
+    size = stream.codec_context.width, stream.codec_context.height
+    limits.check(size[0] * size[1], limits.VIDEO_PIXELS, f"the pixels of {size[0]}x{size[1]}")
+    stream.codec_context.options["max_pixels"] = str(limits.VIDEO_PIXELS)  # Frames may grow later.
     stream.codec_context.thread_count = 1  # Videos are decoded side by side.
     to_rgb, interval = VideoReformatter(), 1 / float(stream.guessed_rate or 25)
     seconds, stamp = -interval, None
-    packets, ends = 0, {stream.index: 0.0}
+    promised = len(stream.index_entries)
+    packets, bytes_read, ends = 0, 0, {stream.index: 0.0}
     for packet in container.demux():
-        on_bytes(packet.size)
+        bytes_read += packet.size
         index = packet.stream.index
         time = packet.dts if packet.pts is None else packet.pts
         if time is not None and packet.time_base:
@@ -71,7 +75,8 @@ def _decode(container: InputContainer, on_bytes: Callable[[int], None]) -> Itera
                 now = None if container.format.name == "avi" else frame.time
                 gap = 0.0 if now is None or stamp is None else now - stamp
                 seconds, stamp = seconds + (gap if gap > 0 else interval), now
-                yield Frame(seconds, partial(_as_displayed, frame, to_rgb))
+                yield Decoded(seconds, bytes_read, promised, partial(_as_displayed, frame, to_rgb))
+                bytes_read = 0
     _check_whole(container, stream, packets, ends)
 
 
@@ -102,3 +107,13 @@ def _check_whole(
         reached, promised = max(ends.values()), container.duration / av.time_base
         if reached < promised - max(0.5, 2 / (stream.average_rate or 1)):
             raise InputError(f"truncated: ends at {reached:.1f} of {promised:.1f} seconds")
+
+
+def _check_asf_size(path: Path) -> None:
+    """FFmpeg discards the stated length of a WMV file that is cut off, so look at its header."""
+    with path.open("rb") as file:
+        properties = file.read(2**16).partition(ASF_PROPERTIES)[2]
+    if len(properties) >= 76:
+        promised, flags = struct.unpack_from("<24xQ40xI", properties)
+        if not flags & 1 and path.stat().st_size < promised:  # A broadcast states no size.
+            raise InputError(f"truncated: holds {path.stat().st_size} of {promised} bytes")

@@ -3,13 +3,14 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import PositiveInt
+from pydantic import Field
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import nn
 
-from tsda.config import InputConfig, TestingConfig
+from tsda.config import InputConfig, Length, TestingConfig
 from tsda.errors import InputError
 from tsda.files import write_bytes
 from tsda.media.clip import Kind, Modality
@@ -25,7 +26,7 @@ FORMAT = 1
 
 class StreamCard(Schema):
     backbone: str
-    length: PositiveInt
+    length: Length
     bottleneck: bool = True
     normalisation: Normalisation
 
@@ -34,8 +35,8 @@ class Card(Schema):
     """The file's metadata."""
 
     format: int = FORMAT
-    classes: list[str]
-    streams: dict[Modality, StreamCard]
+    classes: Annotated[list[str], Field(min_length=2, max_length=100_000)]
+    streams: Annotated[dict[Modality, StreamCard], Field(min_length=1)]
     extraction: Extraction | None  # None in a model of images.
     inputs: InputConfig
     test: TestingConfig
@@ -67,7 +68,7 @@ def load_model(path: Path) -> Model:
         with safe_open(path, "pt") as file:
             values = json.loads((file.metadata() or {}).get("tsda", "null"))
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-    except (SafetensorError, json.JSONDecodeError) as error:
+    except (SafetensorError, json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not a whole model file ({error})") from None
     check_format(values, FORMAT, path)
     card = Card.check(values, path)

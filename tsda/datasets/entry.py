@@ -1,0 +1,47 @@
+"""A clip as a folder or a list names it, and what a file's name says that it is."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from tsda.media.clip import Kind
+from tsda.media.image import is_image
+from tsda.media.store import PACKED_SUFFIX
+
+VIDEO_SUFFIXES = frozenset(
+    ".264 .265 .3g2 .3gp .asf .avi .dav .divx .dv .f4v .flv .gif .h264 .h265 .hevc .m1v .m2t .m2ts "
+    ".m2v .m4v .mj2 .mjpeg .mjpg .mkv .mod .mov .mp4 .mpe .mpeg .mpg .mts .mxf .nut .ogv .qt .rm "
+    ".rmvb .ts .vob .webm .wmv .y4m".split()
+)
+TABLE_SUFFIXES = (".csv", ".tsv")
+LIST_SUFFIXES = (".txt", ".lst", ".list", *TABLE_SUFFIXES)
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    label: str | int | None  # A class name, or a list's number.
+    origin: str  # Where it was named, for messages.
+    frames: int | None = None  # As a list of frame folders states it.
+
+
+def kind_of(path: Path) -> Kind:
+    return "image" if is_image(path) and not path.is_dir() else "video"
+
+
+def is_video(path: Path) -> bool:
+    """Whether this is a raw video: not an image, a stored clip or a frame folder."""
+    return path.suffix.lower() != PACKED_SUFFIX and not path.is_dir() and not is_image(path)
+
+
+def is_list(path: Path) -> bool:
+    return path.suffix.lower() in LIST_SUFFIXES and not path.is_dir()
+
+
+def has_video_suffix(name: str) -> bool:
+    suffix = os.path.splitext(name)[1].lower()
+    return suffix in VIDEO_SUFFIXES or suffix == PACKED_SUFFIX
+
+
+def has_clip_suffix(path: Path) -> bool:
+    return has_video_suffix(path.name) or is_image(path)
