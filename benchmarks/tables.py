@@ -88,6 +88,7 @@ def table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
         spread = f" ± {statistics.stdev(values):.1f}" if len(values) > 1 else ""
         return f"{statistics.mean(values):.1f}{spread}" if values else "-"
 
+    variants = len({r.options for r in records}) > 1
     columns = [(task, stream) for task in tasks + means for stream in streams]
     head = ["Config", *(["Seeds"] if records else [])]
     head += [_title(task) + f", {stream}" * (len(streams) > 1) for task, stream in columns]
@@ -96,7 +97,7 @@ def table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
     for config in configs:
         for options in sorted({r.options for r in records if r.config == config}) or [""]:
             runs = [r for r in records if (r.config, r.options) == (config, options)]
-            row = [f"`{f'{config} {options}'.strip()}`"]
+            row = [f"`{config}`" + f" `{options}`" * bool(options and variants)]
             row += [str(len({r.seed for r in runs}))] if records else []
             row += [measured(runs, *column) for column in columns]
             theirs = {} if options else published.get(config, {})
@@ -115,4 +116,6 @@ def _provenance(suite: str, records: list[Record]) -> str:
 
     command = f"python benchmarks/accuracy.py {suite} --data DATA --tasks {' '.join(every('task'))}"
     command += f" --seeds {' '.join(every('seed'))} \\\n        --configs {' '.join(every('path'))}"
+    if len(options := every("options")) == 1 and options[0]:
+        command += f" --cfg-options {options[0]}"
     return f"Last epoch, on {'; '.join(every('hardware'))}:\n\n    {command}"

@@ -41,6 +41,12 @@ def test_format_1_clips_and_models_give_their_stored_predictions(sample):
         assert prediction.as_row() == pytest.approx(row, abs=2e-3)
 
 
+def test_format_1_flow_is_the_motion_that_was_filmed(sample):
+    for path in ("source/across/a.clip", "target/across/a"):
+        flow = open_clip(Path(path)).read("flow", [1])
+        assert [np.median(plane) for plane in flow] == pytest.approx([140, 128], abs=1)
+
+
 def test_a_format_1_run_resumes(sample):
     stored, resumed = records(sample / "model"), records(tsda.train("experiment.py", resume=True))
     assert [r["losses"] for r in resumed[:2]] == [r["losses"] for r in stored[:2]]
