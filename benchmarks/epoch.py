@@ -13,31 +13,16 @@ import torch
 from timing import epoch_seconds, shipped_config
 from torch import Tensor, nn
 
-from tsda.datasets.clips import TrainingData, open_clips
-from tsda.datasets.labels import class_numbers, source_classes
-from tsda.datasets.listing import list_entries
+from tsda.apis.training import prepare
 from tsda.datasets.snippets import SnippetReader
 from tsda.datasets.transforms import evaluation_views
 from tsda.engine.inference import Scorer, stacked
 from tsda.engine.loop import Loop
-from tsda.engine.runtime import Runtime, choose_runtime
-from tsda.engine.stream import Stream
+from tsda.engine.runtime import Runtime
 from tsda.evaluation.metrics import fuse
 from tsda.models.tsn import TSN
 
 Pass = tuple[nn.Module, torch.Size, bool]  # A backbone, its input's shape, and whether it trains.
-
-
-def build(args: argparse.Namespace) -> Loop:
-    config = shipped_config(args.config, epochs=2, stage1=0.5)
-    source, target = (list_entries(data)[:: args.every] for data in (args.source, args.target))
-    classes = source_classes(args.source, source, {})
-    clips, settings = open_clips(source + target, config.streams, config.extraction)
-    labels, split = class_numbers(args.source, source, classes, {}), len(source)
-    data = TrainingData(classes, clips[:split], labels, clips[split:], settings)
-    runtime = choose_runtime(config.device, config.precision, config.workers)
-    streams = [Stream(name, config, len(classes), runtime) for name in sorted(config.streams)]
-    return Loop(streams, data, config)
 
 
 def bare_seconds(passes: list[Pass], runtime: Runtime) -> float:
@@ -72,8 +57,9 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("target", type=Path)
     parser.add_argument("--config", default="ts_spcan_small", help="a name in configs/")
-    parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth clip")
-    loop = build(parser.parse_args())
+    args = parser.parse_args()
+    data = {"source": str(args.source), "target": str(args.target)}
+    loop = prepare(shipped_config(args.config, epochs=2, stage1=0.5, **data), "video")
     config, runtime, passes = loop.config, loop.streams[0].runtime, list[Pass]()
 
     def note(backbone: nn.Module, inputs: tuple[Tensor]) -> None:

@@ -55,7 +55,7 @@ def train(
     if ranks.LEADS:
         _check_folder(folder, resume)
         require_writable(folder)
-    loop = Loop(*_prepare(cfg, kind), cfg)
+    loop = prepare(cfg, kind)
     if not ranks.LEADS:
         _follow(loop, folder)
         return folder / MODEL_NAME
@@ -112,7 +112,7 @@ def _complete_run(loop: Loop, folder: Path, resume: bool) -> None:
     ranks.gather(None)
 
 
-def _prepare(cfg: Config, kind: Kind) -> tuple[list[Stream], TrainingData]:
+def prepare(cfg: Config, kind: Kind) -> Loop:
     """Whatever can fail quickly comes before extraction, which may take hours."""
     method, _ = find_method(cfg.method)
     if cfg.source is None or (cfg.target is None and method.uses_target):
@@ -143,7 +143,7 @@ def _prepare(cfg: Config, kind: Kind) -> tuple[list[Stream], TrainingData]:
     labelled = sorted(zip(clips, labels, strict=False), key=lambda c: (c[0].identity, c[1]))
     unlabelled = sorted(clips[len(sources) :], key=lambda clip: clip.identity)
     source, labels = [clip for clip, _ in labelled], [label for _, label in labelled]
-    return streams, TrainingData(classes, source, labels, unlabelled, extraction)
+    return Loop(streams, TrainingData(classes, source, labels, unlabelled, extraction), cfg)
 
 
 def _run_epochs(

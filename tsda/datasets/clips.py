@@ -96,7 +96,7 @@ def check_repeats(entries: Sequence[Entry], clips: Sequence[Clip]) -> None:
 
     repeats, doubled = [], []
     for paths in (paths for paths in copies.values() if len(paths) > 1):
-        repeats.append(" and ".join(map(str, paths)))
+        repeats.append(" and ".join(map(str, paths[:3])) + " and more" * (len(paths) > 3))
         forms = set(map(name_and_form, paths))
         if len(forms) > len({name for name, _ in forms}):
             doubled.append(repeats[-1])
