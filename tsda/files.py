@@ -7,14 +7,19 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar, cast
 
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
-from tsda.errors import InputError
+from tsda.errors import InputError, listed
+from tsda.ranks import usable_cores
+
+Opened = TypeVar("Opened")
 
 _ASIDE = ".tsda-"
 
@@ -28,6 +33,22 @@ def digest(path: Path, algorithm: str = "sha256") -> str:
         raise InputError(f"{path}: not a plain file")
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def each_file(open_one: Callable[[Path], Opened], paths: Sequence[Path], what: str) -> list[Opened]:
+    """On all cores. Faults are named together."""
+
+    def attempt(path: Path) -> Opened | Exception:
+        try:
+            return open_one(path)
+        except (InputError, OSError) as error:
+            return error
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        results = list(pool.map(attempt, paths))
+    if faults := [result for result in results if isinstance(result, Exception)]:
+        raise InputError(f"cannot use these {what}:{listed(faults)}")
+    return cast(list[Opened], results)
 
 
 def require_writable(folder: Path) -> None:

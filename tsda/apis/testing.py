@@ -9,7 +9,6 @@ import numpy as np
 
 from tsda import ranks
 from tsda.apis.options import PathLike, configured
-from tsda.apis.training import MODEL_NAME
 from tsda.config import Config
 from tsda.config_file import SAVED_NAME, is_saved_config, saved_values
 from tsda.console import log
@@ -17,6 +16,7 @@ from tsda.datasets.clips import check_repeats, open_clips, open_pictures
 from tsda.datasets.labels import class_numbers
 from tsda.datasets.listing import list_entries
 from tsda.engine.inference import Scorer, stacked
+from tsda.engine.run import MODEL_NAME
 from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
 from tsda.evaluation.metrics import accuracies

@@ -1,35 +1,22 @@
 """Train a config: from the user's data to a model file."""
 
-import json
-import time
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from tsda import ranks
 from tsda.apis.options import PathLike, configured
 from tsda.config import Config
-from tsda.config_file import SAVED_NAME, is_saved_config, save_config
-from tsda.console import log, log_to, progress_bar
 from tsda.datasets.clips import TrainingData, check_repeats, open_clips, open_pictures
 from tsda.datasets.labels import class_numbers, source_classes
 from tsda.datasets.listing import find_kind, list_entries
-from tsda.engine.checkpoint import describe_run, load_checkpoint, save_checkpoint
 from tsda.engine.loop import Loop
+from tsda.engine.run import MODEL_NAME, check_folder, complete_run
 from tsda.engine.runtime import choose_runtime
 from tsda.engine.stream import Stream
 from tsda.errors import InputError
-from tsda.files import require_writable, sweep, write_text
 from tsda.media.clip import Kind
 from tsda.methods import find_method
-from tsda.models.model_file import Card, Model, StreamCard, save_model
-
-MODEL_NAME = "model.safetensors"
-CHECKPOINT_NAME = "checkpoint.pt"
 
 
 def train(
@@ -51,65 +38,10 @@ def train(
     data = file.values.get("source")
     kind = find_kind(Path(str(data))) if data else "video"
     cfg = file.resolve(kind)
-    folder = Path(cfg.work_dir)
     if ranks.LEADS:
-        _check_folder(folder, resume)
-        require_writable(folder)
-    loop = prepare(cfg, kind)
-    if not ranks.LEADS:
-        _follow(loop, folder)
-        return folder / MODEL_NAME
-    try:
-        with FileLock(folder / ".lock", blocking=False):
-            _check_folder(folder, resume)  # Again: extraction may have taken hours.
-            sweep(folder)
-            _complete_run(loop, folder, resume)
-    except Timeout:
-        raise InputError(f"{folder} is in use by another run: choose another --work-dir") from None
-    return folder / MODEL_NAME
-
-
-def _follow(loop: Loop, folder: Path) -> None:
-    """Train beside the process that writes the run."""
-    load_checkpoint(folder / CHECKPOINT_NAME, describe_run(loop.config, loop.data), loop.streams)
-    for epoch in range(loop.streams[0].epoch + 1, loop.epochs + 1):
-        list(loop.run_epoch(epoch, lambda done: None))
-    ranks.gather(None)  # Until the model is written.
-
-
-def _check_folder(folder: Path, resume: bool) -> None:
-    if (folder / CHECKPOINT_NAME).exists():
-        if not resume:
-            raise InputError(f"{folder} holds a run: continue it with --resume, or use --work-dir")
-    elif (folder / MODEL_NAME).exists():
-        raise InputError(f"{folder} holds a model and no checkpoint: choose another --work-dir")
-    if (folder / SAVED_NAME).exists() and not is_saved_config(folder / SAVED_NAME):
-        raise InputError(f"training would overwrite your {folder / SAVED_NAME}: use --work-dir")
-
-
-def _complete_run(loop: Loop, folder: Path, resume: bool) -> None:
-    streams, data, cfg = loop.streams, loop.data, loop.config
-    run, checkpoint = describe_run(cfg, data), folder / CHECKPOINT_NAME
-    records = load_checkpoint(checkpoint, run, streams)
-    done = streams[0].epoch
-    save_config(cfg.model_copy(update={"extraction": data.extraction or cfg.extraction}))
-    with log_to(folder / "train.log"):
-        log.info(
-            f"{cfg.method['type']} on {streams[0].runtime}: {len(data.source)} source and "
-            f"{len(data.target)} target clips, "
-            f"{loop.epochs} epochs ({loop.course.stage1_epochs} in stage 1)"
-        )
-        counts = Counter(data.labels)
-        log.info("Classes: " + ", ".join(f"{c} ({counts[k]})" for k, c in enumerate(data.classes)))
-        if resume:
-            log.info(
-                f"Resuming after epoch {done}" if done else "No checkpoint: starting at epoch 1"
-            )
-        _run_epochs(loop, done, folder, run, records)
-        if not (folder / MODEL_NAME).exists():
-            save_model(_as_model(streams, data, cfg), folder / MODEL_NAME)
-        log.info(f"Model: {folder / MODEL_NAME}")
-    ranks.gather(None)
+        check_folder(Path(cfg.work_dir), resume)
+    complete_run(prepare(cfg, kind), resume)
+    return Path(cfg.work_dir, MODEL_NAME)
 
 
 def prepare(cfg: Config, kind: Kind) -> Loop:
@@ -144,58 +76,3 @@ def prepare(cfg: Config, kind: Kind) -> Loop:
     unlabelled = sorted(clips[len(sources) :], key=lambda clip: clip.identity)
     source, labels = [clip for clip, _ in labelled], [label for _, label in labelled]
     return Loop(streams, TrainingData(classes, source, labels, unlabelled, extraction), cfg)
-
-
-def _run_epochs(
-    loop: Loop, done: int, folder: Path, run: dict[str, Any], records: list[dict[str, Any]]
-) -> None:
-    def write_records() -> None:
-        write_text(folder / "records.jsonl", "".join(json.dumps(r) + "\n" for r in records))
-
-    write_records()
-    with progress_bar("Training", loop.epochs, done) as advance:
-        for epoch in range(done + 1, loop.epochs + 1):
-            start = time.monotonic()
-            for record in loop.run_epoch(epoch, advance):
-                records.append(record)
-                log.info(_describe(record, loop.epochs))
-            save_checkpoint(folder / CHECKPOINT_NAME, run, loop.streams, records)
-            write_records()
-            seconds = time.monotonic() - start
-            left = timedelta(seconds=round(seconds * (loop.epochs - epoch)))
-            log.info(f"epoch {epoch}/{loop.epochs} took {seconds:.0f} s, about {left} left")
-
-
-def _describe(record: dict[str, Any], epochs: int) -> str:
-    parts = [f"epoch {record['epoch']}/{epochs} {record['stream']:4}"]
-    parts += [f"{name} loss {value:.3f}" for name, value in record["losses"].items()]
-    if record["source_accuracy"] is not None:
-        parts.append(f"source accuracy {record['source_accuracy']:.1f}")
-    for name, values in record["method"].items():
-        parts.append(f"{name} " + " ".join(f"{value:.2f}" for value in values))
-    if record["css"] or record["dss"]:
-        largest = sorted(record["class_shares"].items(), key=lambda item: -item[1])
-        shares = ", ".join(f"{name} {share:.0%}" for name, share in largest[:6])
-        parts.append(f"CSS {record['css']} ({shares})  DSS {record['dss']}")
-    return "  ".join(parts)
-
-
-def _as_model(streams: Sequence[Stream], data: TrainingData, cfg: Config) -> Model:
-    networks = {stream.modality: stream.network for stream in reversed(streams)}
-    cards = {
-        modality: StreamCard(
-            backbone=cfg.model.backbone,
-            length=network.length,
-            bottleneck=streams[0].method.bottleneck,
-            normalisation=network.normalisation,
-        )
-        for modality, network in networks.items()
-    }
-    card = Card(
-        classes=data.classes,
-        streams=cards,
-        extraction=data.extraction,
-        inputs=cfg.inputs,
-        test=cfg.test,
-    )
-    return Model(card, networks)

@@ -1,26 +1,19 @@
-"""From entries to checked clips, extracting raw videos into the cache on first use."""
+"""From entries to checked clips."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import TypeVar, cast
 
-from tsda import ranks
 from tsda.console import log
+from tsda.datasets.cache import open_videos
 from tsda.datasets.entry import Entry, is_video
 from tsda.errors import InputError, listed
-from tsda.files import cache_folder, digest
-from tsda.flow.extract import extract_videos
+from tsda.files import each_file
 from tsda.media.clip import Clip, Modality
 from tsda.media.image import open_picture
-from tsda.media.store import FORMAT, PACKED_SUFFIX, Extraction, StoredClip, open_clip
+from tsda.media.store import Extraction, StoredClip, open_clip
 from tsda.schema import differences
-
-Opened = TypeVar("Opened")
 
 
 @dataclass(frozen=True)
@@ -36,23 +29,7 @@ class TrainingData:
 
 def open_pictures(entries: Sequence[Entry]) -> list[Clip]:
     """A clip for each image. Those that do not decode are named together."""
-    return list(_open_all(open_picture, [entry.path for entry in entries], "images"))
-
-
-def _open_all(open_one: Callable[[Path], Opened], paths: Sequence[Path], what: str) -> list[Opened]:
-    """On all cores. Faults are named together."""
-
-    def attempt(path: Path) -> Opened | Exception:
-        try:
-            return open_one(path)
-        except (InputError, OSError) as error:
-            return error
-
-    with ThreadPoolExecutor(ranks.usable_cores()) as pool:
-        results = list(pool.map(attempt, paths))
-    if faults := [result for result in results if isinstance(result, Exception)]:
-        raise InputError(f"cannot use these {what}:{listed(faults)}")
-    return cast(list[Opened], results)
+    return list(each_file(open_picture, [entry.path for entry in entries], "images"))
 
 
 def open_clips(
@@ -81,7 +58,7 @@ def open_clips(
         changed = listed(differences(dict(first), dict(second)))
         raise InputError(f"{here} and {there} differ in their flow:{changed}")
     if videos := [entry.path for entry in entries if entry.path not in clips]:
-        clips |= _open_videos(videos, settings)
+        clips |= open_videos(videos, settings)
     return [clips[entry.path] for entry in entries], settings
 
 
@@ -123,31 +100,3 @@ def _open_stored(
     if faults:
         raise InputError(f"cannot use these clips:{listed(faults)}")
     return clips
-
-
-def cached_path(video: Path, settings: Extraction) -> Path:
-    """Named by content and settings, so a moved video is found and a changed one is not."""
-    size = "x".join(map(str, settings.size)) if isinstance(settings.size, tuple) else settings.size
-    name = f"{settings.algorithm}-{settings.preset}-{size}-bound{settings.bound}"
-    return cache_folder() / f"clips-{FORMAT}" / name / (digest(video) + PACKED_SUFFIX)
-
-
-def _open_videos(videos: Sequence[Path], settings: Extraction) -> dict[Path, StoredClip]:
-    paths = _open_all(partial(cached_path, settings=settings), videos, "videos")
-    outputs = dict(zip(videos, paths, strict=True))
-    clips: dict[Path, StoredClip] = {}
-
-    def lacking(among: Sequence[Path]) -> dict[Path, Path]:
-        for video in set(among) - clips.keys():
-            with suppress(InputError, FileNotFoundError):  # The extractor replaces it, or says why.
-                clips[video] = open_clip(outputs[video])
-        return {video: outputs[video] for video in among if video not in clips}
-
-    if new := lacking(videos):
-        log.info(f"Extracting flow from {len(new)} videos into {outputs[videos[0]].parent}")
-    # All processes share the work; then each machine fills in what its own cache still lacks.
-    for rank, world in ((ranks.RANK, ranks.WORLD), (ranks.LOCAL_RANK, ranks.LOCAL_WORLD)):
-        if mine := lacking(videos[rank::world]):
-            extract_videos(mine, settings).require_all()
-        ranks.gather(None)
-    return {video: clips.get(video) or open_clip(out) for video, out in outputs.items()}

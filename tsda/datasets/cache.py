@@ -1,0 +1,41 @@
+"""Raw videos as stored clips, extracted into the user's cache on first use."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from tsda import ranks
+from tsda.console import log
+from tsda.errors import InputError
+from tsda.files import cache_folder, digest, each_file
+from tsda.flow.extract import extract_videos
+from tsda.media.store import FORMAT, PACKED_SUFFIX, Extraction, StoredClip, open_clip
+
+
+def _cached_path(video: Path, settings: Extraction) -> Path:
+    """Named by content and settings, so a moved video is found and a changed one is not."""
+    size = "x".join(map(str, settings.size)) if isinstance(settings.size, tuple) else settings.size
+    name = f"{settings.algorithm}-{settings.preset}-{size}-bound{settings.bound}"
+    return cache_folder() / f"clips-{FORMAT}" / name / (digest(video) + PACKED_SUFFIX)
+
+
+def open_videos(videos: Sequence[Path], settings: Extraction) -> dict[Path, StoredClip]:
+    paths = each_file(partial(_cached_path, settings=settings), videos, "videos")
+    outputs = dict(zip(videos, paths, strict=True))
+    clips: dict[Path, StoredClip] = {}
+
+    def lacking(among: Sequence[Path]) -> dict[Path, Path]:
+        for video in set(among) - clips.keys():
+            with suppress(InputError, FileNotFoundError):  # The extractor replaces it, or says why.
+                clips[video] = open_clip(outputs[video])
+        return {video: outputs[video] for video in among if video not in clips}
+
+    if new := lacking(videos):
+        log.info(f"Extracting flow from {len(new)} videos into {outputs[videos[0]].parent}")
+    # All processes share the work; then each machine fills in what its own cache still lacks.
+    for rank, world in ((ranks.RANK, ranks.WORLD), (ranks.LOCAL_RANK, ranks.LOCAL_WORLD)):
+        if mine := lacking(videos[rank::world]):
+            extract_videos(mine, settings).require_all()
+        ranks.gather(None)
+    return {video: clips.get(video) or open_clip(out) for video, out in outputs.items()}
