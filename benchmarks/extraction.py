@@ -6,26 +6,23 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import pairwise
 from pathlib import Path
 
 import cv2
 
 from tsda.datasets.listing import list_entries
-from tsda.flow import PRESETS, tvl1
+from tsda.flow import PRESETS
+from tsda.flow.pyramid import Device, flows
 from tsda.media.resizing import resize, stored_size
 from tsda.media.video import read_frames
 
 
-def kernel_seconds(video: Path, preset: str) -> list[float]:
-    """For each pair, at the size at which the command stores it."""
+def kernel_seconds(video: Path, preset: str, device: Device) -> tuple[int, float]:
+    """The pairs of a video at the size at which the command stores it, and their time."""
     frames = (resize(f, stored_size(f.shape[1], f.shape[0], 256)) for f in read_frames(video))
-    seconds = []
-    for pair in pairwise([cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]):
-        start = time.perf_counter()
-        tvl1(*pair, preset)
-        seconds.append(time.perf_counter() - start)
-    return seconds
+    greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
+    start = time.perf_counter()
+    return sum(1 for _ in flows(greys, preset, device)), time.perf_counter() - start
 
 
 def main() -> None:
@@ -33,20 +30,21 @@ def main() -> None:
     parser.add_argument("videos", type=Path, help="a video, a folder or a list")
     parser.add_argument("--preset", choices=PRESETS, default="fast")
     parser.add_argument("--workers", default="2")
-    parser.add_argument("--device", default="cpu", help="of the command")
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     args = parser.parse_args()
     cv2.setNumThreads(1)
     videos = [entry.path for entry in list_entries(args.videos)]
-    kernel_seconds(videos[0], "fast")  # Compiles.
-    alone = [seconds for video in videos for seconds in kernel_seconds(video, args.preset)]
+    kernel_seconds(videos[0], "fast", args.device)  # Compiles.
+    each = (kernel_seconds(video, args.preset, args.device) for video in videos)
+    pairs, alone = map(sum, zip(*each, strict=True))
     with tempfile.TemporaryDirectory() as out:
         options = ["--preset", args.preset, "--workers", args.workers, "--device", args.device]
         command = [sys.executable, "-m", "tsda", "extract-flow", str(args.videos), out, *options]
         start = time.perf_counter()
         subprocess.run(command, check=True)
         whole = time.perf_counter() - start
-    rates = {"kernel": len(alone) / sum(alone), "command": len(alone) / whole}
-    print(json.dumps({"pairs": len(alone), "pairs_a_second": rates, "ratio": sum(alone) / whole}))
+    rates = {"kernel": pairs / alone, "command": pairs / whole}
+    print(json.dumps({"pairs": pairs, "pairs_a_second": rates, "ratio": alone / whole}))
 
 
 if __name__ == "__main__":

@@ -174,6 +174,13 @@ def test_a_transformers_taps_are_its_quarters_at_any_size(tmp_path):
     torch.testing.assert_close(network(x), [*expected, whole.forward_features(x)[:, 0]])
 
 
+def test_a_network_from_a_file_has_the_shapes_that_loading_a_model_builds(tmp_path):
+    name, file = "swin_tiny_patch4_window7_224", tmp_path / "swin.safetensors"
+    save_file(timm.create_model(name).state_dict(), file)
+    ours, rebuilt = (build_backbone(name, weights, 160).network for weights in (str(file), None))
+    assert not rebuilt.load_state_dict(ours.state_dict()).missing_keys
+
+
 def test_frozen_stages_end_at_their_tap():
     network = TSN(build_backbone("resnet18", None, 32), "flow", 5, 2)
     network.freeze(3, 32)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import CONFIGS, make_pictures, texture, train_tiny, write_pan
-from PIL import Image
+from PIL import Image, ImageOps
 from torchvision.transforms import RandomResizedCrop
 
 import tsda
@@ -64,11 +64,23 @@ def test_what_is_transparent_is_white(tmp_path):
     assert (read_image(tmp_path / "b.png") == 255).all()
 
 
-def test_exif_rotation(tmp_path):
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "webp"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_rotation_is_as_pillow_shows_it(tmp_path, orientation, suffix):
     exif = Image.Exif()
-    exif[0x0112] = 6  # To be shown a quarter turn clockwise.
-    Image.fromarray(np.rot90(COLOUR)).save(tmp_path / "a.png", exif=exif)
-    assert (read_image(tmp_path / "a.png") == COLOUR).all()
+    exif[0x0112] = orientation
+    Image.fromarray(COLOUR).save(path := tmp_path / f"a.{suffix}", exif=exif)
+    assert np.array_equal(read_image(path), ImageOps.exif_transpose(Image.open(path)))
+
+
+def test_faulty_metadata_is_no_obstacle_but_an_unclear_range_is(tmp_path):
+    Image.fromarray(COLOUR).save(tmp_path / "a.png", exif=b"junk")
+    Image.fromarray(COLOUR).save(tmp_path / "b.png", icc_profile=bytes(2**21))
+    assert all((read_image(path) == COLOUR).all() for path in tmp_path.iterdir())
+    for kind in (np.float32, np.uint16):
+        Image.fromarray(GREY.astype(kind)).save(tmp_path / "c.tif")
+        with pytest.raises(InputError, match="largest value, 255"):
+            read_image(tmp_path / "c.tif")
 
 
 def test_broken_images_are_named_together_before_training(pictures, tmp_path):
@@ -103,6 +115,17 @@ def test_photos_named_like_frames_are_photos_where_their_folder_is_a_class(tmp_p
             Image.fromarray(GREY).save(tmp_path / folder / f"img_{number:05d}.jpg")
     assert [find_kind(tmp_path / name) for name in ("photos", "frames")] == ["image", "video"]
     assert [entry.label for entry in list_entries(tmp_path / "photos", "image")] == list("aabb")
+
+
+def test_a_stray_name_makes_no_frame_folder(tmp_path):
+    write_pan(tmp_path / "videos/cam/day/v.mkv")
+    Image.fromarray(GREY).save(tmp_path / "videos/cam/img_20240101.jpg")
+    assert [entry.path.name for entry in list_entries(tmp_path / "videos")] == ["v.mkv"]
+    Image.fromarray(GREY).save(make_pictures(tmp_path / "photos", 1, 0) / "red/x_10001.jpg")
+    assert len(list_entries(tmp_path / "photos", "image")) == 3
+    Image.fromarray(GREY).save(tmp_path / "photos/red/flow_x_00001.png")
+    with pytest.raises(InputError, match="these are flow"):
+        list_entries(tmp_path / "photos", "image")
 
 
 def test_kinds_do_not_mix(pictures, domains, tmp_path):

@@ -65,7 +65,7 @@ def test_bad_lists(labelled, content, message):
 
 def test_an_hmdb_split_file_is_not_a_list_of_labels(labelled):
     with pytest.raises(InputError, match="not labels"):
-        labelled(b"walk/b.avi 1 \nrun/b.avi 0 \n", name="walk_test_split1.txt")
+        labelled(b"a.avi 1 \nb.avi 0 \n", name="walk_test_split1 (1).txt")
 
 
 def test_test_labels_must_fit_the_model(tmp_path, labelled):
@@ -73,6 +73,11 @@ def test_test_labels_must_fit_the_model(tmp_path, labelled):
         class_numbers(tmp_path, list_entries(tmp_path), ["run", "jump"], {})
     file = tmp_path / "list.txt"
     file.write_text("walk/b.avi 0\nrun/b.avi 1\n")
+    assert class_numbers(file, list_entries(file), ["run", "walk"], {}) == [1, 0]
+    assert class_numbers(file, list_entries(file), ["0", "1"], {}) == [0, 1]
+    with pytest.raises(InputError, match="not among up, down"):
+        class_numbers(file, list_entries(file), ["up", "down"], {})
+    file.write_text("walk/b.avi 0\n")
     with pytest.raises(InputError, match="label 0 is the model's 'run'"):
         class_numbers(file, list_entries(file), ["run", "walk"], {})
 

@@ -46,6 +46,8 @@ def read(tmp_path):
         "sep=;\nDatei;Klasse\nb/café, 1.avi;walk\na/x.avi;run\n",
         "My clips\t\t\n\t\t\n\tvideo\tlabel\n\tb/café, 1.avi\twalk\n\n\ta/x.avi\trun\n",
         'id,Label,notes,path\n0,walk,"two\nlines","b/café, 1.avi"\n1,run,,a/x.avi\n',
+        "clip_path;name;labels\nb/café, 1.avi;Ann;walk\na/x.avi;Bo;run",
+        "file;activity\nb/café, 1.avi;walk\na/x.avi;run",
         'walk, "b/café, 1.avi",,\nrun, a/x.avi,,\n',
         unicodedata.normalize("NFD", "B/Café, 1.AVI;walk\n./a/x.avi;run"),
     ],
@@ -77,6 +79,12 @@ def test_numbered_labels(read, tmp_path, name, text):
         ("a.csv", "b/café, 1.avi;\na/x.avi;run", "(?s)need a class.*line 1"),
         ("a.csv", "b/café, 1.avi;1\na/x.avi;2", "count from 0"),
         ("a.csv", "a/x.avi,run\nA/X.avi,walk", "listed 2 times"),
+        ("a.csv", 'path,label\na/x.avi,"run\nb/y.avi,walk\n', "line 2: check its quotes"),
+        ("a.csv", "path,label\na/x.avi,run, fast\n", "line 2: has more cells"),
+        ("a.csv", "b/café, 1.avi;#N/A\na/x.avi;0", "(?s)need a class.*line 1"),
+        ("a.csv", ",path\n0,a/x.avi", "need a class"),
+        ("a.csv", "path,split\na/x.avi,train", "need a class"),
+        ("a.csv", "a/gone,walk\na/x.avi,run", "line 1: no such file"),
         ("a.xlsx", "PK", "save this sheet as CSV"),
     ],
 )
@@ -101,6 +109,24 @@ def test_class_names_match_across_case_spaces_and_underscores(tmp_path, read):
     assert mapped == [2, 1, 0]
     typed = read("t/ride_BIKE/a.avi,a\nt/Shake Hands/a.avi,A\na/x.avi,Run\nt/Café/a.avi,run")
     assert [name for _, name in typed] == ["a", "A", "Run", "Run"]
+
+
+def test_classes_that_are_called_by_numbers(tmp_path, read):
+    touch(tmp_path, "1/a.avi", "2/b.avi", "c.avi")
+    assert read("1/a.avi,1\n2/b.avi,2") == [("1/a.avi", "1"), ("2/b.avi", "2")]
+    (flat := tmp_path / "flat.txt").write_text("c.avi 1")
+    assert class_numbers(flat, list_entries(flat), ["1", "2"], {}) == [0]
+
+
+def test_numbered_lists_can_be_renamed(tmp_path):
+    touch(tmp_path, "run/a.avi", "jog/b.avi", "walk/c.avi", "d.avi", "e.avi")
+    for text, rename, expected in [
+        ("run/a.avi 0\njog/b.avi 1\nwalk/c.avi 2", {"jog": "run"}, [0, 0, 1]),
+        ("d.avi 1\ne.avi 0", {"0": "run", "1": "walk"}, [1, 0]),
+    ]:
+        (file := tmp_path / "list.txt").write_text(text)
+        assert source_classes(file, list_entries(file), rename) == ["run", "walk"]
+        assert class_numbers(file, list_entries(file), ["run", "walk"], rename) == expected
 
 
 def test_a_lists_paths_may_start_in_a_folder_inside_its_own(tmp_path):

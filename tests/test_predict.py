@@ -79,6 +79,8 @@ def test_windows_follow_time_and_not_frame_numbers(ffmpeg):
         assert windows([frame.seconds for frame in decode_frames(ffmpeg(line))], 1) == [25, 25]
     uneven = ffmpeg("PATTERN -vf select='lt(n,20)+not(mod(n,5))' -fps_mode vfr vfr.mkv")
     assert windows([frame.seconds for frame in decode_frames(uneven)], 1) == [21, 5]
+    sparse = ffmpeg("PATTERN -vf setpts=PTS*4 -fps_mode vfr sparse.avi")
+    assert windows([frame.seconds for frame in decode_frames(sparse)], 4) == [25, 25]
     assert windows([0, 1, 2, 3, 4], 0.1) == [2, 3]
 
 
@@ -86,7 +88,13 @@ def test_a_bad_video_loses_no_other_label(model, domains, tmp_path, capsys):
     folder = shutil.copytree(domains[1] / "down", tmp_path / "new")
     (folder / "empty.mp4").touch()
     write_pan(folder / "one.mkv", frames=1)
-    assert main(["predict", str(model), str(folder)]) == 1
+    extract_flow(folder / "d0.mkv", folder / "frames", Extraction(size=40), "rawframes")
+    (folder / "frames/d0/flow_x_00003.jpg").write_text("damaged")
+    assert main(["predict", str(model), "mistyped.mp4", str(folder)]) == 1
     out, err = capsys.readouterr()
     assert [line.split()[1] for line in out.splitlines()] == ["label", "down", "down", "down"]
     assert "empty.mp4: empty file" in err and "one.mkv: too short" in err
+    assert "mistyped.mp4: no such file" in err and "flow_x_00003.jpg: not a readable" in err
+    (own := tmp_path / "mine.csv").write_text("new/d0.mkv")
+    assert main(["predict", str(model), str(own), "--out", str(own)]) == 1
+    assert own.read_text() == "new/d0.mkv"

@@ -173,9 +173,13 @@ def test_bf16_follows_fp32(run, domains, tmp_path):
         ("method.type=GAN", "not one of"),
         ("batch_size=7", "multiple of 2"),
         ("inputs.crop=999", "larger than"),
+        ("data_root=elsewhere", "data_root: unknown key"),
+        ("_root=elsewhere", "_root: unknown key"),
         ("device=tpu", "this machine has cpu"),
         ("target=", "target: String should have at least 1"),
         ("model.backbone=pit_ti_224", "four feature stages"),
+        ("model.backbone=coat_lite_tiny", "four feature stages"),
+        ("model.backbone=mobileone_s0", "on flow does not run"),
         ("video.epochs=3", "video must be a dict, without"),
         ("source=nowhere", "nowhere: no such file"),
     ],
@@ -229,6 +233,13 @@ def test_the_model_file_describes_itself(run, tmp_path):
         load_model(tmp_path / "cut.safetensors")
 
 
+def test_a_run_on_another_target_is_not_tested_on_the_configs_data(domains, tmp_path):
+    config = tmp_path / "mine.py"
+    config.write_text(f"_base_ = [{str(SMALL)!r}]\ntest_data = {str(domains[0])!r}\n")
+    tsda.train(config, source=domains[0], target=domains[1], work_dir=tmp_path, cfg_options=TINY)
+    assert tsda.test(config, work_dir=tmp_path)["data"] == str(domains[1])
+
+
 def test_two_runs_cannot_share_a_folder(domains, tmp_path):
     with FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="in use by another run"):
         train_tiny(*domains, tmp_path)
@@ -258,3 +269,5 @@ def test_a_model_is_tested_on_its_own_target_and_in_its_own_folder(
     assert list(tmp_path.iterdir()) == [moved]
     with pytest.raises(InputError, match=r"inputs\.crop is fixed at 32"):
         tsda.test(moved / "config.py", cfg_options={"inputs.crop": 36})
+    with pytest.raises(InputError, match=r"extraction\.bound is fixed at 20.*32"):
+        tsda.test(moved / "config.py", cfg_options={"extraction.bound": 32})

@@ -18,6 +18,7 @@ from tsda.media.video import read_frames
         ("PATTERN -f lavfi -i sine=d=5 long_audio.mkv", 50, (64, 96, 3)),
         ("PATTERN whole.flv", 50, (64, 96, 3)),
         ("PATTERN stream.ts", 50, (64, 96, 3)),
+        ("PATTERN whole.mxf", 50, (64, 96, 3)),
         ("PATTERN whole.wmv", 50, (64, 96, 3)),
         ("PATTERN -f lavfi -i sine=d=5 long_audio.wmv", 50, (64, 96, 3)),
         ("PATTERN -live 1 screen.webm", 50, (64, 96, 3)),
@@ -88,6 +89,7 @@ def test_a_playlist_in_disguise_opens_no_other_file(ffmpeg, tmp_path, monkeypatc
         "a.flv",
         "a.mp4",
         "-q 1 a.wmv",
+        "a.mxf",
         "-movflags faststart a.mp4",
     ],
 )

@@ -31,7 +31,7 @@ class ConfigFile:
         work_dir = path.parent if is_saved_config(path) else Path("work_dirs", path.stem)
         self.path, self.options = path, options
         self.values: dict[str, Any] = {"work_dir": str(work_dir)}
-        self.values |= {k: v for k, v in file.to_dict().items() if not k.startswith("_")}
+        self.values |= file.to_dict()
 
     def resolve(self, kind: Kind) -> Config:
         """The keys of the block for `kind`, under those of the top level."""

@@ -35,7 +35,8 @@ def join(device_type: str) -> None:
     if WORLD > 1 and not distributed.is_initialized():
         backend = "cpu:gloo,cuda:nccl" if device_type == "cuda" else "gloo"
         distributed.init_process_group(backend, timeout=timedelta(days=7))  # Some may extract.
-        atexit.register(distributed.destroy_process_group)
+        if device_type == "cpu":  # After a fault, NCCL would wait here for the other processes.
+            atexit.register(distributed.destroy_process_group)
         log.setLevel(log.level if LEADS else logging.ERROR)
 
 
@@ -47,6 +48,15 @@ def gather(value: Result) -> list[Result]:
 
         distributed.all_gather_object(values, value)
     return values
+
+
+def from_leader(value: Result) -> Result:
+    values = [value]
+    if WORLD > 1:
+        from torch import distributed
+
+        distributed.broadcast_object_list(values)
+    return values[0]
 
 
 def add_up(tensor: "Tensor") -> "Tensor":

@@ -63,14 +63,20 @@ class Predictor:
         """Files, folders and lists. With `window`, a prediction for each so many seconds."""
         if window is not None and not 0 < window < float("inf"):
             raise InputError(f"the window must be a positive number of seconds, not {window}")
-        found = (e for i in inputs for e in list_entries(Path(i), self.card.kind, missing_ok=True))
-        entries = list({entry.path: entry for entry in found}.values())
+        found: dict[Path, Entry] = {}
+        faults = []
+        for given in inputs:
+            try:
+                found |= {e.path: e for e in list_entries(Path(given), self.card.kind, True)}
+            except (InputError, OSError) as error:
+                faults.append(str(error))
+        entries = list(found.values())
         if window and (timeless := [e.origin for e in entries if not is_video(e.path)]):
             raise InputError(f"a window needs raw videos, which these are not:{listed(timeless)}")
         each = ranks.sharded(partial(self._label_entries, window=window), entries)
         return Labelled(
             [prediction for own in each for prediction in own.predictions],
-            [fault for own in each for fault in own.faults],
+            faults + [fault for own in each for fault in own.faults],
         )
 
     def _label_entries(self, entries: Sequence[Entry], window: float | None) -> list[Labelled]:
@@ -104,7 +110,10 @@ class Predictor:
         if settings is None:
             yield open_picture(entry.path), None
         elif not is_video(entry.path):
-            yield open_clips([entry], self.card.streams, settings, settings)[0][0], None
+            (clip,), _ = open_clips([entry], self.card.streams, settings, settings)
+            for reader in self._scorer.readers:  # Damage must show before it spoils a batch.
+                reader.whole(clip)
+            yield clip, None
         else:  # Headers miscount, so only decoding tells which frames will be sampled.
             times = [frame.seconds for frame in self._decoder.frames(entry.path, 0, wanted=())]
             lengths = windows(times, window) if window else [len(times)]

@@ -22,7 +22,7 @@ from tsda.errors import InputError
 from tsda.evaluation.metrics import accuracies
 from tsda.evaluation.scores import write_scores
 from tsda.files import require_writable, write_text
-from tsda.models.model_file import load_model
+from tsda.models.model_file import Card, load_model
 
 
 def test(
@@ -50,12 +50,9 @@ def test(
     card, cfg = loaded.card, file.resolve(loaded.card.kind)
     runtime, protocol = choose_runtime(cfg.device, cfg.precision, cfg.workers), cfg.test
     scorer = Scorer(loaded.networks.values(), card.inputs, protocol, runtime)
-    for key, value in card.inputs:
-        if options.get(f"inputs.{key}", value) != value:
-            raise InputError(f"inputs.{key} is fixed at {value} by {model_path}")
-
+    _refuse_changes(options, card, model_path)
     require_writable(folder)
-    data = _test_data(cfg, model_path)
+    data = _test_data(cfg, "test_data" in file.options, model_path)
     entries = list_entries(data, card.kind)
     labels = np.array(class_numbers(data, entries, card.classes, cfg.rename_classes))
     if card.kind == "image":
@@ -84,9 +81,20 @@ def test(
     return metrics
 
 
-def _test_data(cfg: Config, model: Path) -> Path:
-    """The data named for testing, or else the target that the model was trained for."""
-    if not cfg.test_data and is_saved_config(saved := model.with_name(SAVED_NAME)):
+def _refuse_changes(options: Mapping[str, Any], card: Card, model: Path) -> None:
+    fixed = {f"inputs.{key}": value for key, value in card.inputs}
+    fixed |= {f"extraction.{key}": value for key, value in card.extraction or ()}
+    for name, stream in card.streams.items():
+        fixed |= {"model.backbone": stream.backbone, f"streams.{name}.length": stream.length}
+    for key, value in fixed.items():
+        given = options.get(key, value)
+        if (tuple(given) if isinstance(given, list) else given) != value:
+            raise InputError(f"{key} is fixed at {value} by {model}, and cannot be {given}")
+
+
+def _test_data(cfg: Config, named: bool, model: Path) -> Path:
+    """The data `named` in the call; or else that of the model's run, or of the config."""
+    if not named and is_saved_config(saved := model.with_name(SAVED_NAME)):
         run = saved_values(saved)
         if data := run.get("test_data") or run.get("target"):
             return Path(str(data))

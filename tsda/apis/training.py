@@ -7,6 +7,7 @@ from typing import Any
 from tsda import ranks
 from tsda.apis.options import PathLike, configured
 from tsda.config import Config
+from tsda.console import log
 from tsda.datasets.clips import TrainingData, check_repeats, open_clips, open_pictures
 from tsda.datasets.labels import class_numbers, source_classes
 from tsda.datasets.listing import find_kind, list_entries
@@ -14,7 +15,7 @@ from tsda.engine.loop import Loop
 from tsda.engine.run import MODEL_NAME, check_folder, complete_run
 from tsda.engine.runtime import choose_runtime
 from tsda.engine.stream import Stream
-from tsda.errors import InputError
+from tsda.errors import InputError, listed
 from tsda.media.clip import Kind
 from tsda.methods import find_method
 
@@ -58,6 +59,10 @@ def prepare(cfg: Config, kind: Kind) -> Loop:
     targets = list_entries(Path(cfg.target), kind) if cfg.target and method.uses_target else []
     classes = source_classes(Path(cfg.source), sources, cfg.rename_classes)
     labels = class_numbers(Path(cfg.source), sources, classes, cfg.rename_classes)
+    if empty := [classes[k] for k in sorted(set(range(len(classes))) - set(labels))]:
+        log.warning(
+            f"These classes have no source clip; do its labels count from 0?{listed(empty)}"
+        )
 
     # Flow trains first, on RGB's selection.
     streams = [Stream(modality, cfg, len(classes), runtime) for modality in sorted(cfg.streams)]

@@ -24,6 +24,8 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"--out: expected a name that ends in .csv or .json, got {args.out}")
     if args.out:
         require_writable(args.out.parent)
+        if args.out.resolve() in (Path(given).resolve() for given in args.inputs):
+            raise InputError(f"--out would overwrite the input {args.out}")
     labelled = tsda.load(args.model, args.device).predict_all(*args.inputs, window=args.window)
     rows = [prediction.as_row() for prediction in labelled.predictions]
     if rows and ranks.LEADS:

@@ -6,7 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from tsda.datasets.entry import Entry, is_list
+from tsda.console import log
+from tsda.datasets.entry import Entry
+from tsda.datasets.finder import Finder
 from tsda.datasets.lists import UCF_CLASSES, is_ucf_list, read_lines
 from tsda.errors import InputError, listed
 
@@ -17,14 +19,16 @@ def source_classes(data: Path, entries: Sequence[Entry], rename: Mapping[str, st
     """The class names in order: that of `classes.txt` where there is one."""
     _require_labels(entries)
     labels = {entry.label for entry in entries}
-    names = _declared_classes(data) or _numbered_folders(entries)
-    if names is None and isinstance(entries[0].label, int):
-        names = [str(number) for number in range(len(labels))]
-    if names is None:
-        names = sorted_names([str(label) for label in labels])
-        if is_list(data):  # Typed by hand, one class may have several spellings.
-            spellings = {_plain(name): name for name in reversed(names)}
-            names = [name for name in names if spellings[_plain(name)] == name]
+    if declared := _declared_classes(data):
+        names = declared
+    elif isinstance(entries[0].label, int):
+        names = list(_numbered_folders(entries).values()) or [str(n) for n in range(len(labels))]
+    else:
+        spellings: dict[str, str] = {}
+        for name in sorted_names([str(label) for label in labels]):
+            if (first := spellings.setdefault(_plain(name), name)) != name:
+                log.warning(f"{data}: taking {name!r} for the class {first!r}")
+        names = list(spellings.values())
     classes = list(dict.fromkeys(_renamed(name, rename) for name in names))
     if len(classes) < 2:
         raise InputError(f"{data}: the source needs two classes or more, and has only {classes[0]}")
@@ -41,8 +45,8 @@ def class_numbers(
 ) -> list[int]:
     """Each entry's position in `classes`."""
     _require_labels(entries)
-    declared = _declared_classes(data)
-    numbered = declared or classes
+    stated = dict(enumerate(_declared_classes(data)))
+    meanings = stated or _number_meanings(entries, classes, rename)
 
     @cache
     def position(name: str) -> int | None:
@@ -53,19 +57,18 @@ def class_numbers(
     for entry in entries:
         name = entry.label
         if isinstance(name, int):
-            if not 0 <= name < len(numbered):
+            if name not in meanings:
                 raise InputError(
-                    f"{entry.origin}: label {name} is not among 0 to {len(numbered) - 1} "
-                    "(labels count from 0, not from 1)"
+                    f"{entry.origin}: label {name} is not among {min(meanings)} to {max(meanings)} "
+                    f"(labels count from 0, not from 1; with gaps they need a {CLASSES_NAME})"
                 )
-            name, folder = numbered[name], entry.path.parent.name
-            if not declared and position(folder) not in (None, entry.label):
+            name, folder = meanings[name], entry.path.parent.name
+            if not stated and position(folder) not in (None, position(name)):
                 raise InputError(
                     f"{entry.origin}: label {entry.label} is the model's {name!r}, but the clip is "
                     f"in {folder!r}; name the list's classes in {CLASSES_NAME} beside it"
                 )
-        number = position(str(name)) if declared or isinstance(entry.label, str) else entry.label
-        if number is None:
+        if (number := position(str(name))) is None:
             unknown.add(str(name))
         else:
             numbers.append(number)
@@ -78,9 +81,13 @@ def class_numbers(
 
 
 def _plain(name: str) -> str:
-    """Without case, spaces and underscores. A single letter keeps its case, as in an alphabet."""
-    name = unicodedata.normalize("NFC", name)
-    return name if len(name) == 1 else re.sub(r"[\s_]", "", name.casefold())
+    """Without case, spaces and underscores, but for a lone letter and between numbers."""
+    name = unicodedata.normalize("NFKC", name)
+    return (
+        name
+        if len(name) == 1
+        else re.sub(r"[\s_]", "", re.sub(r"(?<=\d)[\s_]+(?=\d)", "/", name.casefold()))
+    )
 
 
 def _match(name: str, among: Collection[str]) -> str | None:
@@ -104,17 +111,28 @@ def _require_labels(entries: Sequence[Entry]) -> None:
 def _declared_classes(data: Path) -> list[str]:
     if is_ucf_list(data):
         return [line.split(maxsplit=1)[-1] for _, line in read_lines(data.with_name(UCF_CLASSES))]
-    file = (data if data.is_dir() else data.parent) / CLASSES_NAME
-    names = [line for _, line in read_lines(file)] if file.is_file() else []
+    if not (found := Finder(data if data.is_dir() else data.parent).find([CLASSES_NAME])):
+        return []
+    names = [line for _, line in read_lines(found[1])]
     if len(set(names)) < len(names):
-        raise InputError(f"{file}: names a class twice")
+        raise InputError(f"{found[1]}: names a class twice")
     return names
 
 
-def _numbered_folders(entries: Sequence[Entry]) -> list[str] | None:
-    """The folder of each label from 0 on, if a list's labels and folders match one to one."""
-    pairs = {(entry.label, entry.path.parent.name) for entry in entries}
-    folders = dict(pairs)
-    if set(folders) == set(range(len(pairs))) and len(set(folders.values())) == len(pairs):
-        return [folders[number] for number in range(len(pairs))]
-    return None
+def _number_meanings(
+    entries: Sequence[Entry], classes: Sequence[str], rename: Mapping[str, str]
+) -> dict[int, str]:
+    """The class that each number of a list stands for, where no file says."""
+    if all(name.isdecimal() for name in classes):
+        return {int(name): name for name in classes}
+    renamed = {int(name): name for name in rename if name.isdecimal()}
+    return _numbered_folders(entries) or dict(enumerate(classes)) | renamed
+
+
+def _numbered_folders(entries: Sequence[Entry]) -> dict[int, str]:
+    """Each label's folder, if they match one to one, and count from 0 or are called the same."""
+    pairs = {(e.label, e.path.parent.name) for e in entries if isinstance(e.label, int)}
+    folders = dict(sorted(pairs))
+    one_to_one = 1 < len(pairs) == len(folders) == len(set(folders.values()))
+    plain = list(folders) == list(range(len(pairs))) or all(str(n) == f for n, f in pairs)
+    return folders if one_to_one and plain else {}

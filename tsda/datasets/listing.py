@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,20 +14,21 @@ from tsda.errors import InputError, listed
 from tsda.media.clip import Kind
 from tsda.media.store import FRAME_NAME, RECORD_NAME
 
+FLOW_IMAGE = re.compile(r"flow_[xy]_\d+\.(png|jpe?g|bmp|tiff?|webp)")
 # What archivers, Windows and network drives leave among a user's folders.
 SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 
 
 def find_kind(data: Path) -> Kind:
-    """What most of a source's clips are. An image named like a video beside it is its preview."""
+    """What most of a source's clips are. An image named like a video is its preview."""
     if not data.is_dir():
         paths = [entry.path for entry in _named_entries(data, missing_ok=False)]
     else:  # Files called img_00001.jpg are not a clip's frames if their folder must be a class.
         paths = [path for path in _walk(data, frozenset(), 2) if _is_clip(path)]
-    videos = {path.with_suffix("") for path in paths if kind_of(path) == "video"}
-    images = [path for path in paths if kind_of(path) == "image"]
-    previews = sum(path.with_suffix("") in videos for path in images)
-    return "image" if len(images) - previews > len(videos) else "video"
+    videos = [path for path in paths if kind_of(path) == "video"]
+    stems = {path.stem for path in videos}
+    images = [path for path in paths if kind_of(path) == "image" and path.stem not in stems]
+    return "image" if len(images) > len(videos) else "video"
 
 
 def list_entries(data: Path, kind: Kind = "video", missing_ok: bool = False) -> list[Entry]:
@@ -37,6 +39,10 @@ def list_entries(data: Path, kind: Kind = "video", missing_ok: bool = False) -> 
         raise InputError(f"{data}: no {wanted} found")
     if strangers := [entry.origin for entry in entries if kind_of(entry.path) != kind]:
         raise InputError(f"expected {kind}s, which these are not:{listed(strangers, 5)}")
+    if flow := [entry.origin for entry in entries if FLOW_IMAGE.fullmatch(entry.path.name)]:
+        raise InputError(
+            f"these are flow, and frame folders must be of .jpg files:{listed(flow, 5)}"
+        )
     return entries
 
 
@@ -76,6 +82,14 @@ def _is_clip(path: Path) -> bool:
     return has_clip_suffix(path) or path.is_dir()
 
 
+def _is_frame_folder(folder: Path, names: list[str], bare_will_do: bool) -> bool:
+    matches = {name: FRAME_NAME.fullmatch(name) for name in names}
+    kinds = {match[1] or match[2] for match in matches.values() if match}
+    others = (name for name, match in matches.items() if not match)
+    fits = RECORD_NAME in names or kinds >= {"x", "y"} or (bare_will_do and bool(kinds))
+    return fits and not any(has_video_suffix(name) or (folder / name).is_dir() for name in others)
+
+
 def _walk(folder: Path, above: frozenset[Path], bare_from: float) -> Iterator[Path]:
     """Files and frame folders. Links are followed, except back into a folder `above`.
 
@@ -87,9 +101,7 @@ def _walk(folder: Path, above: frozenset[Path], bare_from: float) -> Iterator[Pa
     names = sorted(
         n for n in os.listdir(folder) if not n.startswith(".") and n not in SYSTEM_FOLDERS
     )
-    frames = [match for match in map(FRAME_NAME.fullmatch, names) if match]
-    has_frames = RECORD_NAME in names or any(m[2] or len(above) >= bare_from for m in frames)
-    if has_frames and not any(map(has_video_suffix, names)):
+    if _is_frame_folder(folder, names, len(above) >= bare_from):
         yield folder
         return
     for path in (folder / name for name in names):

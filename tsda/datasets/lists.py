@@ -42,24 +42,29 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
 
 
 def is_ucf_list(file: Path) -> bool:
-    """One of UCF101's own: its labels count from 1 or are absent, and its folders are classes."""
+    """One of UCF101's own: its labels count from 1, or else its folders are the classes."""
     named = re.fullmatch(r"(train|test)list\d+\.txt", file.name)
     return named is not None and file.with_name(UCF_CLASSES).is_file()
 
 
-def read_list(file: Path, missing_ok: bool) -> list[Entry]:
-    if re.search(r"_test_split\d+$", file.stem):
+def _refuse_hmdb_split(file: Path) -> None:
+    named = re.search(r"_test_split\d", file.stem)
+    if named and all(re.fullmatch(r"[^/]+\s[012]", line) for _, line in read_lines(file)):
         raise InputError(
             f"{file}: the numbers in an HMDB51 split file are not labels; "
-            "preprocessing/ucf_hmdb.py picks clips by these files"
+            "preprocessing/ucf_hmdb.py picks clips by these files. If this is not one, rename it"
         )
+
+
+def read_list(file: Path, missing_ok: bool) -> list[Entry]:
+    _refuse_hmdb_split(file)
     if file.suffix.lower() in TABLE_SUFFIXES:
         lines = [Line(n, [[path]], label) for n, path, label in read_table(file, read_text(file))]
     else:  # Names may hold spaces, so the path is the longest start of the line that exists.
         lines = [Line(n, [t.rsplit(maxsplit=k) for k in range(3)]) for n, t in read_lines(file)]
-    by_folder = is_ucf_list(file)
+    of_ucf = is_ucf_list(file)
     samples = [[reading[0] for reading in line.readings] for line in lines[:: len(lines) // 20 + 1]]
-    finder, entries, faults = choose_finder(file, samples, beside=by_folder), [], []
+    finder, entries, faults = choose_finder(file, samples, beside=of_ucf), [], []
     for number, readings, label in lines:
         origin, text = f"{file}, line {number}", readings[0][0]
         if not (found := finder.find([reading[0] for reading in readings])):
@@ -69,15 +74,14 @@ def read_list(file: Path, missing_ok: bool) -> list[Entry]:
                 faults.append(f"line {number}: no such file in {finder.root}: {text}")
             continue
         path, numbers = found[1], readings[found[0]][1:]
-        if not all(map(NUMBER.fullmatch, numbers)):
-            faults.append(
-                f"line {number}: expected a label's number, got {' '.join(numbers)!r} "
-                "(a .csv file may have class names)"
-            )
+        if not all(map(NUMBER.fullmatch, numbers)):  # A fault only where labels are needed.
+            origin += f": expected a label's number, got {' '.join(numbers)!r} (names need a .csv)"
+            entries.append(Entry(path, None, origin))
         elif len(numbers) == 2 and (is_video(path) or kind_of(path) == "image"):
             faults.append(f"line {number}: expected one label after a file, got two")
         else:
-            label = path.parent.name if by_folder else int(numbers[-1]) if numbers else label
+            if numbers or of_ucf:
+                label = int(numbers[-1]) - of_ucf if numbers else path.parent.name
             entries.append(Entry(path, label, origin, int(numbers[0]) if numbers[1:] else None))
     counts = Counter(os.path.abspath(entry.path) for entry in entries)
     faults += [f"listed {n} times: {path}" for path, n in counts.items() if n > 1]

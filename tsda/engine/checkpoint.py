@@ -56,7 +56,7 @@ def load_checkpoint(
     path: Path, run: dict[str, Any], streams: Sequence[Stream]
 ) -> list[dict[str, Any]]:
     """Restore the streams, if there is a checkpoint, and return the finished epochs' records."""
-    state = ranks.gather(load_tensors(path) if ranks.LEADS and path.exists() else None)[0]
+    state = ranks.from_leader(load_tensors(path) if ranks.LEADS and path.exists() else None)
     if state is None:
         return []
     check_format(state, FORMAT, path)

@@ -9,11 +9,12 @@ from torch import Tensor
 from tsda.config import InputConfig, TestingConfig
 from tsda.console import progress_bar
 from tsda.datasets.snippets import SnippetReader
-from tsda.datasets.transforms import evaluation_views
+from tsda.datasets.transforms import STRIDE, evaluation_views
 from tsda.engine.runtime import Runtime
 from tsda.errors import InputError
 from tsda.evaluation.metrics import fuse
 from tsda.media.clip import Clip
+from tsda.models.backbones import probe
 from tsda.models.folding import folded
 from tsda.models.tsn import TSN, Output
 
@@ -64,6 +65,11 @@ def _pixels(views: list[Tensor]) -> int:
     return len(views) * views[0][:, 0].numel()
 
 
+def require_any_size(network: TSN, crop: int) -> None:
+    shape = network.planes, crop, crop + STRIDE
+    probe(network.backbone, shape, 'with test.crops="whole", this backbone')
+
+
 class Scorer:
     """A model's networks, made ready to give the logits of each stream and of all fused."""
 
@@ -81,6 +87,8 @@ class Scorer:
             name, sizes = network.modality, (protocol.snippets, inputs.crop, inputs.short_side)
             if name not in protocol.fusion:
                 raise InputError(f"test.fusion has no weight for the model's {name} stream")
+            if protocol.crops == "whole":
+                require_any_size(network, inputs.crop)
             self.networks.append(folded(network.to(runtime.device), inputs.crop))
             self.readers.append(SnippetReader(name, network.length, *sizes))
 

@@ -10,11 +10,12 @@ from torch.nn.parallel import DistributedDataParallel
 from tsda import ranks
 from tsda.config import Config
 from tsda.datasets.snippets import SnippetReader
+from tsda.engine.inference import require_any_size
 from tsda.engine.optimizer import build_optimizer
 from tsda.engine.runtime import Runtime
 from tsda.media.clip import Modality
 from tsda.methods import find_method
-from tsda.models.backbones import build_backbone
+from tsda.models.backbones import build_backbone, probe
 from tsda.models.tsn import TSN
 
 
@@ -39,6 +40,11 @@ class Stream:
             kind.bottleneck,
             model.head_std,
         )
+        if modality == "flow":  # Some stems are more than one convolution.
+            shape = self.network.planes, inputs.crop, inputs.crop
+            probe(backbone.network, shape, f"{model.backbone} on flow")
+        if config.test.crops == "whole":
+            require_any_size(self.network, inputs.crop)
         if model.frozen_stages:
             self.network.freeze(model.frozen_stages, inputs.crop)
         self.method = kind(self.network, options).to(runtime.device)

@@ -164,7 +164,9 @@ class _Extractor:
                 "delete it or choose another folder"
             )
         if record and record.video_sha256 != sha256:
-            log.info(f"Replacing {out}: it was made from another version of the video")
+            log.warning(f"Replacing {out}: it was made from a video with other content")
+        if any(not image.stat().st_size for image in out.glob("*.jpg")):  # As a power cut leaves.
+            return False
         return record is not None and record.video_sha256 == sha256
 
     def _frames(self, video: Path, on_bytes: Callable[[int], None]) -> Generator[np.ndarray]:

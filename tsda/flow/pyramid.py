@@ -1,5 +1,6 @@
 """Coarse-to-fine TV-L1, on either device."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 from itertools import pairwise
@@ -13,6 +14,8 @@ from tsda.flow.presets import PRESETS, Preset
 SMALLEST_SIDE = 16
 
 Device = Literal["cpu", "cuda"]
+
+_on_gpu = threading.Semaphore(2)  # So that its memory does not grow with the threads.
 
 
 def tvl1(
@@ -37,9 +40,12 @@ def flows(frames: Sequence[np.ndarray], preset: str, device: Device) -> Iterator
         for first, second in pairwise(pyramids):
             yield _solve(solver, first, second, p)
     elif len(frames) > 1:  # All pairs at once.
-        levels = _pyramid(solver, solver.upload(np.stack(frames)), p)
-        firsts, seconds = [level[:-1] for level in levels], [level[1:] for level in levels]
-        yield from _solve(solver, firsts, seconds, p).copy_to_host()
+        with _on_gpu:
+            levels = _pyramid(solver, solver.upload(np.stack(frames)), p)
+            firsts, seconds = [level[:-1] for level in levels], [level[1:] for level in levels]
+            fields = _solve(solver, firsts, seconds, p).copy_to_host()
+            del levels, firsts, seconds
+        yield from fields
 
 
 def backend(device: Device) -> Any:

@@ -1,5 +1,6 @@
 """An image file as a clip of one frame."""
 
+import struct
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from tsda import limits
 from tsda.errors import InputError
@@ -74,8 +75,8 @@ def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
             limits.check(image.width * image.height, limits.IMAGE_PIXELS, "pixels")
             if at_least:
                 image.draft(None, (at_least, at_least))
-            return _from_pillow(ImageOps.exif_transpose(image))
-    except UnidentifiedImageError:
+            return _upright(_from_pillow(image), image)
+    except (UnidentifiedImageError, ValueError):  # The second is for oversized metadata.
         return _from_opencv(path)
     except Exception as error:  # Pillow's decoders raise many kinds, depending on the damage.
         raise InputError(f"{path}: not a readable image ({error})") from None
@@ -83,11 +84,28 @@ def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
 
 def _from_pillow(image: Image.Image) -> np.ndarray:
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these to white.
-        return _as_bytes(np.asarray(image))
+        values = np.asarray(image)
+        if 1.5 < values.max() < (np.inf if image.mode == "F" else 256):
+            raise InputError(
+                f"its depth and its largest value, {values.max():g}, do not fit: save it in 8 bits"
+            )
+        return _as_bytes(values)
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return np.asarray(image.convert("RGB"))
+
+
+def _upright(pixels: np.ndarray, image: Image.Image) -> np.ndarray:
+    """By the EXIF orientation. Pillow's own function fails on any faulty tag."""
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+    except (OSError, SyntaxError, ValueError, struct.error):
+        return pixels
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    rows, columns = (-1 if orientation in flips else 1 for flips in ((3, 4, 7, 8), (2, 3, 6, 7)))
+    return np.ascontiguousarray(pixels[::rows, ::columns])
 
 
 def _from_opencv(path: Path) -> np.ndarray:

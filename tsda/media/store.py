@@ -29,6 +29,7 @@ PACKED_SUFFIX = ".clip"
 RECORD_NAME = "clip.json"
 FRAME_NAME = re.compile(r"(?:(img)|(?:flow_)?([xy]))_(\d{5,})\.jpg")
 
+VIEWER_FILES = ".DS_Store", "Thumbs.db"  # What looking at a folder leaves in it.
 KINDS = {"rgb": ["img"], "flow": ["x", "y"]}
 ZIP_HEADER = 30  # Bytes before a member's name, which its content follows.
 
@@ -104,7 +105,9 @@ class StoredClip:
             file.seek(offset)
             content = file.read(size)
         if zlib.crc32(content) != crc:
-            raise InputError(f"{self.path}: damaged ({series.name(index)} fails its checksum)")
+            raise InputError(
+                f"{self.path}: {series.name(index)} fails its checksum; delete the clip"
+            )
         return content
 
 
@@ -118,7 +121,8 @@ def open_clip(path: Path) -> StoredClip:
     if stated is None:
         clip = StoredClip(path, "", None, series)
         samples = (clip._content(s, i) for s in series.values() for i in (0, s.count // 2))
-        return replace(clip, identity=hashlib.sha256(b"".join(samples)).hexdigest())
+        counts = str([s.count for s in series.values()]).encode()
+        return replace(clip, identity=hashlib.sha256(b"".join([counts, *samples])).hexdigest())
     check_format(values, FORMAT, path)
     record = Record.check(values, path)
     clip = StoredClip(path, record.video_sha256, record, series)
@@ -169,7 +173,7 @@ def _find_series(path: Path, names: list[str]) -> dict[str, Series]:
         if matches:
             numbers = [int(match[3]) for match in matches]
             prefix, first, last = matches[0][0][: matches[0].start(3)], min(numbers), max(numbers)
-            if last - first + 1 != len(numbers):
+            if first > 1 or last - first + 1 != len(numbers):
                 raise InputError(f"{path}: {len(numbers)} {prefix} images, numbered {first}-{last}")
             series[kind] = Series(prefix, first, len(numbers))
     limits.check(max(map(len, found.values())), limits.CLIP_FRAMES, f"{path}: its frames")
@@ -220,14 +224,17 @@ def new_clip(path: Path, layout: Layout) -> Iterator[Callable[[str, bytes], obje
             aside.mkdir()
             yield lambda name, data: (aside / name).write_bytes(data)
             # The record goes last: it is what marks a half-removed folder as ours to redo.
-            for old in [*path.glob("*.jpg"), *path.glob(RECORD_NAME)]:
-                old.unlink()
+            for old in [
+                *path.glob("*.jpg"),
+                *(path / name for name in (*VIEWER_FILES, RECORD_NAME)),
+            ]:
+                old.unlink(missing_ok=True)
 
 
 def is_replaceable(path: Path) -> bool:
     """Whether writing a clip here would destroy nothing but an earlier clip of ours."""
     if not path.is_dir():
         return path.suffix == PACKED_SUFFIX or not path.exists()
-    names = os.listdir(path)
+    names = set(os.listdir(path)) - set(VIEWER_FILES)
     others = [name for name in names if not FRAME_NAME.fullmatch(name)]
     return not names or others == [RECORD_NAME]

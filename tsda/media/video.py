@@ -72,12 +72,16 @@ def _decode(container: InputContainer) -> Iterator[Decoded]:
             packets += packet.size > 0
             for frame in stream.decode(packet):
                 # Stamps are missing in raw streams, and out of order in AVI files with B-frames.
-                now = None if container.format.name == "avi" else frame.time
+                now = _decoding_time(packet) if container.format.name == "avi" else frame.time
                 gap = 0.0 if now is None or stamp is None else now - stamp
                 seconds, stamp = seconds + (gap if gap > 0 else interval), now
                 yield Decoded(seconds, bytes_read, promised, partial(_as_displayed, frame, to_rgb))
                 bytes_read = 0
     _check_whole(container, stream, packets, ends)
+
+
+def _decoding_time(packet: av.Packet) -> float | None:
+    return float(packet.dts * packet.time_base) if packet.dts is not None else None
 
 
 def _as_displayed(frame: av.VideoFrame, to_rgb: VideoReformatter) -> np.ndarray:
@@ -103,7 +107,7 @@ def _check_whole(
         frames = len(stream.index_entries) if kind == "mov" else stream.frames
         if max(packets, reached) < frames - 2:
             raise InputError(f"truncated: holds {packets} of {frames} frames")
-    elif kind in ("matroska", "flv") and container.duration:
+    elif kind in ("matroska", "flv", "mxf") and container.duration:
         reached, promised = max(ends.values()), container.duration / av.time_base
         if reached < promised - max(0.5, 2 / (stream.average_rate or 1)):
             raise InputError(f"truncated: ends at {reached:.1f} of {promised:.1f} seconds")

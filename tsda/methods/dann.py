@@ -15,7 +15,7 @@ from tsda.methods.base import METHODS, Method, Step, class_loss
 from tsda.methods.passes import Passes, forward_batches
 from tsda.methods.schedule import Progress
 from tsda.models.heads import Discriminator
-from tsda.models.tsn import TSN, Output
+from tsda.models.tsn import TSN, Output, full_precision
 
 
 @METHODS.register_module()
@@ -53,5 +53,6 @@ class DANN(Method):
         return Step(losses, logits, bce.detach().mean(1))
 
     def score(self, output: Output) -> dict[str, Tensor]:
-        source = self.discriminators[-1](output.taps[-1]).sigmoid()
+        with full_precision(output.logits):  # In bf16 many clips would tie.
+            source = self.discriminators[-1](output.taps[-1]).sigmoid()
         return super().score(output) | {"source": source}

@@ -41,12 +41,19 @@ def build_backbone(name: str, pretrained: str | None, crop: int) -> Backbone:
         from tsda.models.timm_backbone import from_timm  # Seconds to import.
 
         network, normalisation = from_timm(name, pretrained == "imagenet", file, crop)
+    return Backbone(network, probe(network, (3, crop, crop), f"{name} at {crop} px"), normalisation)
+
+
+@torch.no_grad()
+def probe(network: nn.Module, shape: tuple[int, int, int], what: str) -> tuple[int, ...]:
+    """The taps' widths for such an input, or a refusal. It leaves the network in eval mode."""
     try:
-        with torch.no_grad():
-            taps = network.eval()(torch.zeros(1, 3, crop, crop))
-    except (AssertionError, IndexError, RuntimeError, ValueError) as error:
-        raise InputError(f"{name} gives no four taps at inputs.crop={crop} ({error})") from None
-    return Backbone(network, tuple(tap.shape[1] for tap in taps), normalisation)
+        taps = network.eval()(first_convolution(network).weight.new_zeros(2, *shape))
+    except (AssertionError, IndexError, RuntimeError, StopIteration, ValueError) as error:
+        raise InputError(f"{what} does not run ({error})") from None
+    if [tap.shape[:-1] for tap in taps] != [(2,)] * 4:
+        raise InputError(f"{what} does not give four feature stages")
+    return tuple(tap.shape[1] for tap in taps)
 
 
 def first_convolution(network: nn.Module) -> nn.Conv2d:

@@ -6,16 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from tsda.models.backbones import first_convolution
 from tsda.models.tsn import TSN
 
 
 @torch.no_grad()
 def folded(network: TSN, crop: int) -> TSN:
     """Or `network` itself if the two differ, as where a convolution also feeds another layer."""
-    twin, weight = copy.deepcopy(network.eval()), first_convolution(network).weight
-    shape = 1, 1, weight.shape[1] if network.modality == "flow" else 3, crop, crop
-    probe = torch.randint(256, shape, generator=torch.Generator().manual_seed(0)).to(weight.device)
+    twin, rng = copy.deepcopy(network.eval()), torch.Generator().manual_seed(0)
+    probe = torch.randint(256, (1, 1, twin.planes, crop, crop), generator=rng).to(twin.mean.device)
     pairs: list[tuple[nn.Conv2d, str]] = []
     made: list[tuple[nn.Conv2d, Tensor]] = []
     names = {layer: name for name, layer in twin.named_modules()}

@@ -1,5 +1,6 @@
 """Any model of timm that declares four feature stages, as a backbone."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,29 +46,34 @@ def from_timm(
 ) -> tuple[Tapped, Normalisation]:
     if not timm.is_model(name):  # This also keeps a model file from naming a hub or a folder.
         raise InputError(f"model.backbone: {name!r} is neither one of tsda's nor a model in timm")
+    config = timm.get_pretrained_cfg(name.partition(".")[0])
+    size = {"img_size": crop} if config and config.fixed_input_size else {}
+    model = _create(name, download, {} if file else size)
+    if file:
+        fill(model, load_tensors(file), file)  # timm itself would leave missing layers random.
+        if size:  # It fits position codes to the size as it loads them.
+            weights = {"state_dict": model.state_dict()}
+            model = _create(name, True, size | {"pretrained_cfg_overlay": weights})
+    layers = _inner_taps(model)
+    known = dict(model.named_modules())
+    if len(layers) != 3 or any(layer["module"] not in known for layer in layers):
+        raise InputError(f"model.backbone: {name} does not have four feature stages as layers")
+    colour = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
+    return Tapped(model, layers), Normalisation.from_unit_range(*colour)
+
+
+def _create(name: str, pretrained: bool, options: Mapping[str, Any]) -> Any:
     try:
-        config = timm.get_pretrained_cfg(name)
-        # timm fits the position codes of downloaded weights to the size. A file has its own.
-        sized = config and config.fixed_input_size and not file
-        size: dict[str, Any] = {"img_size": crop} if sized else {}
-        model: Any = timm.create_model(name, download, num_classes=0, **size)
+        model = timm.create_model(name, pretrained, num_classes=0, **options)
     except Exception as error:  # From timm or from the hub's client.
         advice = (
             f" Fetch model.safetensors from https://huggingface.co/timm/{name} "
             "and give its path as the config's model.pretrained"
         )
-        raise InputError(f"cannot build {name} ({error}).{advice if download else ''}") from None
+        raise InputError(f"cannot build {name} ({error}).{advice if pretrained else ''}") from None
     if isinstance(model, VGG):  # The SPCAN paper's VGG has no fc6 or fc7.
         model.add_module("pre_logits", nn.Identity())
-    if file:
-        fill(model, load_tensors(file), file)
-        if hasattr(model, "set_input_size"):
-            model.set_input_size(img_size=(crop, crop))
-    layers = _inner_taps(model)
-    if len(layers) != 3:
-        raise InputError(f"model.backbone: {name} does not declare four feature stages")
-    colour = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
-    return Tapped(model, layers), Normalisation.from_unit_range(*colour)
+    return model
 
 
 def _inner_taps(model: Any) -> list[dict[str, Any]]:

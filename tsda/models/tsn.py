@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from tsda.media.clip import Modality
-from tsda.models.backbones import Backbone, first_convolution, widen_stem
+from tsda.models.backbones import Backbone, widen_stem
 
 BOTTLENECK = 256
 
@@ -53,8 +53,9 @@ class TSN(nn.Module):
         mean, std = (n.mean, n.std) if modality == "rgb" else ((n.flow_mean,), (n.flow_std,))
         self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(std).view(-1, 1, 1), persistent=False)
+        self.planes = 2 * length if modality == "flow" else 3
         if modality == "flow":
-            widen_stem(self.backbone, 2 * length)
+            widen_stem(self.backbone, self.planes)
         for layer in self._frozen_bn():
             layer.requires_grad_(False)
         self.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -69,8 +70,7 @@ class TSN(nn.Module):
 
     def freeze(self, stages: int, crop: int) -> None:
         """Fix every weight that tap number `stages` depends on. BN goes on following the data."""
-        channels = first_convolution(self.backbone).in_channels
-        tap = self.backbone.eval()(torch.zeros(1, channels, crop, crop))[stages - 1]
+        tap = self.backbone.eval()(torch.zeros(1, self.planes, crop, crop))[stages - 1]
         weights = [weight for weight in self.backbone.parameters() if weight.requires_grad]
         gradients = torch.autograd.grad(tap.sum(), weights, allow_unused=True)
         for weight, gradient in zip(weights, gradients, strict=True):
