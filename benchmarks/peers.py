@@ -10,10 +10,15 @@ from tsda.files import written_aside
 PEERS = Path(__file__).resolve().parents[1] / ".peers"
 
 
-def environment(name: str, *packages: str) -> dict[str, str]:
-    """The variables under which a Python process finds these packages first."""
+def environment(name: str, bare: str, whole: str = "") -> dict[str, str]:
+    """The variables under which Python finds these packages first.
+
+    The `bare` ones come without their dependencies, and the `whole` ones with them.
+    """
     if not (PEERS / name).exists():
         with written_aside(PEERS / name) as folder:
-            install = ["install", "-q", "--no-deps", "--target", str(folder), *packages]
-            subprocess.run([sys.executable, "-m", "pip", *install], stdout=sys.stderr, check=True)
+            pip = [sys.executable, "-m", "pip", "install", "-q", "--target", str(folder)]
+            subprocess.run([*pip, "--no-deps", *bare.split()], stdout=sys.stderr, check=True)
+            if whole:
+                subprocess.run([*pip, *whole.split()], stdout=sys.stderr, check=True)
     return os.environ | {"PYTHONPATH": str(PEERS / name)}

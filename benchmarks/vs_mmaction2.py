@@ -34,9 +34,9 @@ from tsda.media.store import Extraction, open_clip
 from tsda.ranks import usable_cores
 
 PACKAGES = (
-    "mmaction2==1.2.0 mmcv-lite==2.1.0 decord einops opencv-contrib-python-headless "
-    "importlib_metadata zipp"
-).split()
+    "mmaction2==1.2.0 mmcv-lite==2.1.0 decord einops opencv-contrib-python-headless",
+    "importlib_metadata matplotlib scipy",
+)
 SETTINGS = Extraction(preset="fast")
 STREAMS: list[Modality] = ["rgb", "flow"]
 

@@ -1,15 +1,18 @@
+import cv2
 import numpy as np
 import pytest
 import torch
-from helpers import write_pan
+from helpers import texture, write_pan
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from tsda.apis.extraction import extract_flow
 from tsda.config import StreamConfig
 from tsda.datasets.sampling import evaluation_starts, snippet_indices, training_starts
 from tsda.datasets.snippets import SnippetReader
 from tsda.datasets.transforms import evaluation_views, flip, multi_scale_box
+from tsda.media.resizing import resize
 from tsda.media.store import Extraction, open_clip
 
 
@@ -60,6 +63,14 @@ def test_the_whole_frame_mode_keeps_whole_strides():
     frames = torch.arange(340, dtype=torch.int16).expand(2, 3, 256, 340)
     first, second = evaluation_views(frames, "rgb", 224, "whole")
     assert first.shape == (2, 3, 256, 320) and (first[0, 0, 0, 0], second[0, 0, 0, 0]) == (10, 329)
+
+
+@pytest.mark.parametrize("side", [40, 70, 200, 541])
+def test_resizing_is_close_to_pillows_antialiased_one(side):
+    image = cv2.resize(texture(60, 80), (side * 4 // 3, side), interpolation=cv2.INTER_CUBIC)
+    image[::2] //= 1 + (side > 100)  # Stripes, which plain sampling would turn into bands.
+    expected = Image.fromarray(image).resize((85, 64), Image.Resampling.BILINEAR)
+    assert np.abs(resize(image, (85, 64)) - np.int16(expected)).mean() < 3
 
 
 def test_ten_crops():

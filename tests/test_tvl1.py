@@ -79,7 +79,8 @@ def test_bad_arguments_are_named():
 
 
 def test_e8_flow_as_bytes():
-    assert quantise(np.float32([-25, -5, 0, 5, 20]), 20).tolist() == [0, 96, 128, 159, 255]
+    flow = np.float32([[-25, -5, 0, 5, 20, 8, -8, 1e6]])
+    assert quantise(flow, 20).tolist() == [[0, 96, 128, 159, 255, 179, 77, 255]]
 
 
 @pytest.mark.parametrize(("preset", "limit"), [("reference", 0.2), ("fast", 0.3)])

@@ -1,6 +1,8 @@
 """The `tsda` command and the scripts in `tools/`: arguments and printing only."""
 
 import argparse
+import atexit
+import gc
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -13,6 +15,7 @@ COMMANDS = {"extract-flow": extract_flow, "train": train, "test": test, "predict
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # Or Python would search all of torch and Numba for garbage.
     parser = argparse.ArgumentParser(
         "tsda", description="Adapt an action recogniser to new footage."
     )

@@ -1,16 +1,13 @@
 """Choose the device, the precision and the number of loader processes."""
 
-import ctypes
-import platform
 from dataclasses import dataclass
 
 import torch
 
 from tsda import ranks
+from tsda.allocator import keep_freed_memory
 from tsda.datasets.loader import Loader
 from tsda.errors import InputError
-
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # Parameters of glibc's allocator.
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ def choose_runtime(name: str, precision: str, workers: int | None) -> Runtime:
         native_bf16 = torch.cuda.get_device_capability(device)[0] >= 8
         spare_cores = min(cores - 1, 16)
     else:  # Emulated bf16 is slower than fp32.
-        _keep_freed_memory()
+        keep_freed_memory()
         features = torch.cpu.get_capabilities()
         native_bf16 = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
         spare_cores = cores // 8  # The network needs the cores more than the loader does.
@@ -52,11 +49,3 @@ def _choose_device(name: str) -> torch.device:
     if name not in ["auto", "cpu", *gpus]:
         raise InputError(f"device: this machine has {', '.join(['cpu', *gpus])}, not {name!r}")
     return torch.device("cpu" if name == "auto" else name)
-
-
-def _keep_freed_memory() -> None:
-    """glibc returns each large tensor to the system, which must then clear its pages anew."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_MAX, 0)
-        mallopt(M_TRIM_THRESHOLD, -1)

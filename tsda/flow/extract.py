@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from tsda import limits
+from tsda.allocator import keep_freed_memory
 from tsda.console import log, progress_bar
 from tsda.errors import InputError, listed
 from tsda.files import digest, sweep
@@ -60,6 +61,7 @@ def extract_videos(
     workers = workers or usable_cores()
     if device == "cuda":
         backend(device).require_gpu()
+    keep_freed_memory()
     outcome = Outcome()
     for folder in {out.parent for out in outputs.values()}:
         sweep(folder)

@@ -14,5 +14,5 @@ class Preset(NamedTuple):
 
 PRESETS = {
     "reference": Preset(5, 0.8, warps=5, iterations=300, epsilon=0.01, median_every=30),
-    "fast": Preset(8, 0.5, warps=2, iterations=300, epsilon=0.03, median_every=0),
+    "fast": Preset(8, 0.5, warps=2, iterations=300, epsilon=0.025, median_every=0),
 }

@@ -11,9 +11,8 @@ from tsda.media.store import Extraction, encode
 
 def quantise(flow: np.ndarray, bound: int) -> np.ndarray:
     """Flow in pixels as bytes: -bound is 0, no motion is 128 and +bound is 255."""
-    scaled = flow * (127.5 / bound)
-    scaled += 128
-    return scaled.clip(0, 255, out=scaled).astype(np.uint8)
+    # One pass, which saturates. It rounds halves to even, so the offset is a shade over a half.
+    return cv2.addWeighted(flow, 127.5 / bound, flow, 0, 127.50002, dtype=cv2.CV_8U)
 
 
 def flow_images(
@@ -22,4 +21,4 @@ def flow_images(
     """From each RGB frame to the next: the JPEG files of x and y."""
     greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
     for flow in flows(greys, settings.preset, device):
-        yield [encode(plane) for plane in quantise(flow, settings.bound)]
+        yield [encode(quantise(plane, settings.bound)) for plane in flow]

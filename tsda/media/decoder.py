@@ -9,13 +9,17 @@ import weakref
 from collections.abc import Collection, Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple, cast
 
 import numpy as np
 
 from tsda import limits
+from tsda.allocator import keep_freed_memory
 from tsda.errors import InputError
 from tsda.media.resizing import Size, resize, stored_size
+
+if sys.platform == "linux":
+    import fcntl
 
 
 class Frame(NamedTuple):
@@ -65,6 +69,9 @@ class _Process:
             stderr=subprocess.DEVNULL,
             env=env,
         )
+        if sys.platform == "linux":  # A frame then crosses in one piece.
+            with suppress(OSError):
+                fcntl.fcntl(cast(IO, self.child.stdout), fcntl.F_SETPIPE_SZ, 2**20)
         self.waited: list[int] = []  # While an answer is due: for how many seconds.
         ended = threading.Event()
         self.stop = weakref.finalize(self, _end, self.child, ended)
@@ -122,6 +129,7 @@ def _answers(path: Path, size: Size, wanted: Collection[int] | None) -> Iterator
 
 
 def _serve() -> None:
+    keep_freed_memory()
     while True:  # Until the pipe closes.
         for answer in _answers(*pickle.load(sys.stdin.buffer)):
             pickle.dump(answer, sys.stdout.buffer, protocol=5)

@@ -17,6 +17,12 @@ def stored_size(width: int, height: int, size: Size) -> tuple[int, int]:
 
 
 def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Bilinear, but averaging where the image shrinks: aliasing would look like motion."""
-    shrinks = size[0] < image.shape[1] and size[1] < image.shape[0]
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+    """Bilinear, but averaging where the image shrinks much: aliasing would look like motion."""
+    height, width = image.shape[:2]
+    factor = min(width / size[0], height / size[1])
+    if factor >= 2:  # OpenCV halves many times faster than it averages by any other factor.
+        even = image[: height - height % 2, : width - width % 2]
+        return resize(cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), size)
+    return cv2.resize(
+        image, size, interpolation=cv2.INTER_AREA if factor > 1.5 else cv2.INTER_LINEAR
+    )
