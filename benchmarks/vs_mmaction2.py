@@ -115,9 +115,9 @@ def compare(args: argparse.Namespace, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("videos", type=Path, help="a video, a folder or a list")
-    parser.add_argument("--batch", type=positive, default=16, help="clips a step")
+    parser.add_argument("--batch", type=positive, default=8, help="clips a step")
     parser.add_argument("--steps", type=positive, default=2, help="in an epoch")
-    parser.add_argument("--test-clips", type=positive, default=2, metavar="N")
+    parser.add_argument("--test-clips", type=positive, default=1, metavar="N")
     parser.add_argument("--precision", choices=("auto", "fp32", "bf16"), default="auto")
     args = parser.parse_args()
     args.clips = args.batch * args.steps
