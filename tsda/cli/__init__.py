@@ -15,7 +15,9 @@ COMMANDS = {"extract-flow": extract_flow, "train": train, "test": test, "predict
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    atexit.register(gc.freeze)  # Or Python would search all of torch and Numba for garbage.
+    # Python would search all of torch for garbage many times while importing it, and again on exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     parser = argparse.ArgumentParser(
         "tsda", description="Adapt an action recogniser to new footage."
     )
