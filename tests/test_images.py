@@ -94,6 +94,13 @@ def test_broken_images_are_named_together_before_training(pictures, tmp_path):
         train_tiny(pictures[0], target, tmp_path / "run", "dann_small")
 
 
+def test_images_past_the_limits_are_refused(tmp_path):
+    for size, message in [((13_100, 13_100), "pixels: 171,610,000"), ((603, 3), "aspect: 201")]:
+        Image.new("1", size).save(tmp_path / "a.png")
+        with pytest.raises(InputError, match=f"{message} is over the limit"):
+            open_picture(tmp_path / "a.png")
+
+
 def test_the_kind_is_that_of_most_clips(tmp_path):
     for name in ("a", "b"):
         write_pan(tmp_path / "videos" / name / "clip.mkv")
