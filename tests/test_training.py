@@ -57,8 +57,9 @@ def test_each_row_of_the_papers_table_trains(
 
 def test_the_commands_learn_a_task_from_raw_videos(domains, tmp_path, capsys):
     source, target = map(str, domains)
-    options = TINY | {"epochs": 30, "stage1": 0.8, "optimizer.lr": 0.01, "batch_size": 12}
-    options["method.passes"] = "shared"  # Six clips are too few for statistics of their own.
+    options = TINY | {"epochs": 30, "stage1": 0.97, "optimizer.lr": 0.005, "batch_size": 12}
+    # Six clips are too few for statistics of their own, or for a steady adversary.
+    options |= {"method.passes": "shared", "method.alpha": 0.001}
     pairs = [f"{key}={value}" for key, value in options.items()]
     common = [str(SMALL), "--work-dir", str(tmp_path)]
     data = ["--source", source, "--target", target]
