@@ -121,6 +121,12 @@ def test_training_killed_at_random_moments(domains, tmp_path):
     assert contents(broken, skip) == contents(whole, skip)
 
 
+def as_in_a_terminal():
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A job in the background inherits it ignored.
+    signal.alarm(150)  # So that a failing test leaves nothing running.
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.parametrize("job", ["extraction", "training"])
 def test_a_signal_leaves_no_worker(job, number, videos, domains, tmp_path):
@@ -128,7 +134,9 @@ def test_a_signal_leaves_no_worker(job, number, videos, domains, tmp_path):
     if job == "training":
         command = training(domains, tmp_path, epochs=9999, workers=1)
     line = [sys.executable, "-m", "tsda", *command]
-    with psutil.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    with psutil.Popen(
+        line, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal
+    ) as process:
         started = "checkpoint.pt" if job == "training" else "*.part"
         wait_for(lambda: any(tmp_path.rglob(started)) and process.children())
         workers = process.children()
