@@ -1,3 +1,8 @@
-from setuptools import setup
+from setuptools import find_packages, setup
 
-setup()  # The metadata is in pyproject.toml.
+# The metadata is in pyproject.toml. A wheel carries configs/ inside the package.
+setup(
+    packages=[*find_packages(include=["tsda*"]), "tsda.configs"],
+    package_dir={"tsda.configs": "configs"},
+    package_data={"tsda.configs": ["**/*.py"], "tsda.evaluation": ["*.jinja"]},
+)

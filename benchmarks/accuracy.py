@@ -4,23 +4,27 @@ A rerun continues where the last one stopped. Without arguments it only rewrites
 """
 
 import argparse
+import csv
 import json
 import os
 import shlex
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations, product
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from hardware import describe_hardware
-from tables import ROOT, Record, add_record, rewrite_docs
+from tables import BANDS, ROOT, Record, add_record, rewrite_docs
 
 import tsda
 from tsda.cli import exit_code
 from tsda.cli.arguments import positive
 from tsda.errors import InputError, listed
+from tsda.evaluation.findings import read_findings
 from tsda.ranks import usable_cores
 
 
@@ -61,7 +65,9 @@ def complete(run: Run, args: argparse.Namespace) -> Record:
     data = ["--source", domain(args.data, source), "--target", domain(args.data, target)]
     options = ["--cfg-options", *args.cfg_options] if args.cfg_options else []
     # On a finished run this only checks that the settings and the data are still the same.
+    fresh, start = not (folder / "checkpoint.pt").exists(), time.monotonic()
     call("train", run.config, *data, "--work-dir", folder, "--seed", run.seed, "--resume", *options)
+    seconds = round(time.monotonic() - start) if fresh else None
     held_out = domain(args.data, f"{target}_test")
     call("test", folder / "config.py", *(["--target", held_out] if held_out else []))
     metrics = json.loads((folder / "metrics.json").read_text())
@@ -77,7 +83,24 @@ def complete(run: Run, args: argparse.Namespace) -> Record:
         path=Path(os.path.relpath(run.config, ROOT)).as_posix(),
         hardware=f"{describe_hardware()}, {threads} thread{'s' * (threads > 1)} a run",
         version=tsda.__version__,
+        seconds=seconds,
+        chosen=read_findings(folder).name,
+        candidates={name: own["fused"] for name, own in metrics.get("candidates", {}).items()},
+        confidence=by_confidence(folder / "scores.csv", sum(metrics["fusion"].values())),
     )
+
+
+def by_confidence(scores: Path, weight: float) -> list[tuple[int, int]]:
+    """In each band of `predict`'s confidence: the clips, and the rightly labelled among them."""
+    with scores.open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    logits = np.array(
+        [[v for k, v in row.items() if k.startswith("fused:")] for row in rows], float
+    )
+    confidence = 1 / np.exp((logits - logits.max(1, keepdims=True)) / weight).sum(1)
+    bands = np.digitize(confidence, BANDS[1:])
+    right = np.array([row["label"] == row["fused"] for row in rows])
+    return [(int(sum(bands == n)), int(sum(right[bands == n]))) for n in range(len(BANDS))]
 
 
 def benchmark(args: argparse.Namespace) -> None:

@@ -18,6 +18,7 @@ from tsda.datasets.snippets import SnippetReader
 from tsda.datasets.transforms import evaluation_views
 from tsda.engine.inference import Scorer, stacked
 from tsda.engine.loop import Loop
+from tsda.engine.outcome import conclude
 from tsda.engine.runtime import Runtime
 from tsda.evaluation.metrics import fuse
 from tsda.models.tsn import TSN
@@ -59,7 +60,9 @@ def main() -> None:
     parser.add_argument("--config", default="ts_spcan_small", help="a name in configs/")
     args = parser.parse_args()
     data = {"source": str(args.source), "target": str(args.target)}
-    loop = prepare(shipped_config(args.config, epochs=2, stage1=0.5, **data), "video")
+    job = prepare(shipped_config(args.config, epochs=2, stage1=0.5, **data), "video")
+    loop = job.loop
+    assert loop
     config, runtime, passes = loop.config, loop.streams[0].runtime, list[Pass]()
 
     def note(backbone: nn.Module, inputs: tuple[Tensor]) -> None:
@@ -71,8 +74,8 @@ def main() -> None:
     seconds, made = epoch_seconds(loop, 2), list(passes)
     for hook in hooks:
         hook.remove()
-    networks = [stream.network for stream in loop.streams]
-    scorer = Scorer(networks, config.inputs, config.test, runtime)
+    model = conclude(job).model
+    networks, scorer = model.networks.values(), Scorer(model, config.test, runtime)
     tuned = stacked(scorer(loop.data.target))["fused"]
     readers = scorer.readers
     own = {n.modality: plain_logits(n, r, loop) for n, r in zip(networks, readers, strict=True)}

@@ -14,12 +14,13 @@ from tsda.datasets.listing import list_entries
 from tsda.flow import PRESETS
 from tsda.flow.pyramid import Device, flows
 from tsda.media.resizing import resize, stored_size
-from tsda.media.video import read_frames
+from tsda.media.video import decode_frames
 
 
 def kernel_seconds(video: Path, preset: str, device: Device) -> tuple[int, float]:
     """The pairs of a video at the size at which the command stores it, and their time."""
-    frames = (resize(f, stored_size(f.shape[1], f.shape[0], 256)) for f in read_frames(video))
+    images = (frame.convert() for frame in decode_frames(video))
+    frames = (resize(f, stored_size(f.shape[1], f.shape[0], 256)) for f in images)
     greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
     start = time.perf_counter()
     return sum(1 for _ in flows(greys, preset, device)), time.perf_counter() - start

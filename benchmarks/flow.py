@@ -21,7 +21,7 @@ from peers import environment
 from tsda.datasets.listing import list_entries
 from tsda.flow import PRESETS, tvl1
 from tsda.media.resizing import resize
-from tsda.media.video import read_frames
+from tsda.media.video import decode_frames
 
 HERE = Path(__file__).resolve().parent
 
@@ -59,7 +59,7 @@ def video_pairs(videos: Path, per_video: int) -> Iterator[Pair]:
     for entry in list_entries(videos):
         frames = [
             cv2.cvtColor(resize(frame, (340, 256)), cv2.COLOR_RGB2GRAY)
-            for frame in read_frames(entry.path)
+            for frame in (decoded.convert() for decoded in decode_frames(entry.path))
         ]
         for k in range(per_video):
             i = (len(frames) - 1) * (2 * k + 1) // (2 * per_video)

@@ -36,7 +36,8 @@ def measure(folder: Path) -> dict[str, float]:
 
     options = TINY | {"source": str(folder), "target": str(folder)}
     start = time.perf_counter()
-    loop = prepare(shipped_config("ts_spcan_small", **options), "video")
+    loop = prepare(shipped_config("ts_spcan_small", **options), "video").loop
+    assert loop
     seconds = {"start_up": time.perf_counter() - start}
     _, seconds["epoch"] = epoch_seconds(loop, 1), epoch_seconds(loop, 2)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

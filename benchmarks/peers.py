@@ -22,3 +22,11 @@ def environment(name: str, bare: str, whole: str = "") -> dict[str, str]:
             if whole:
                 subprocess.run([*pip, *whole.split()], stdout=sys.stderr, check=True)
     return os.environ | {"PYTHONPATH": str(PEERS / name)}
+
+
+def mmaction2_environment() -> dict[str, str]:
+    return environment(
+        "mmaction2",
+        "mmaction2==1.2.0 mmcv-lite==2.1.0 decord einops opencv-contrib-python-headless",
+        "importlib_metadata matplotlib scipy",
+    )

@@ -1,17 +1,15 @@
 """Build and time a training loop, for the speed benchmarks."""
 
 import time
-from pathlib import Path
+from typing import cast
 
+from tsda.apis.options import configured
 from tsda.config import Config
-from tsda.config_file import load_config
 from tsda.engine.loop import Loop
-
-CONFIGS = Path(__file__).resolve().parents[1] / "configs"
 
 
 def shipped_config(name: str, **options: object) -> Config:
-    return load_config(CONFIGS / f"{name}.py", options)
+    return cast(Config, configured(name, options).resolve("video"))
 
 
 def epoch_seconds(loop: Loop, epoch: int) -> float:

@@ -17,7 +17,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from hardware import describe_hardware
-from peers import environment
+from peers import mmaction2_environment
 from timing import epoch_seconds, shipped_config
 
 from tsda.cli import exit_code
@@ -25,7 +25,9 @@ from tsda.cli.arguments import positive
 from tsda.datasets.clips import TrainingData
 from tsda.datasets.listing import list_entries
 from tsda.engine.inference import Scorer
+from tsda.engine.job import Job
 from tsda.engine.loop import Loop
+from tsda.engine.outcome import conclude
 from tsda.engine.runtime import choose_runtime
 from tsda.engine.stream import Stream
 from tsda.flow.extract import extract_videos
@@ -33,10 +35,6 @@ from tsda.media.clip import Clip, Modality
 from tsda.media.store import Extraction, open_clip
 from tsda.ranks import usable_cores
 
-PACKAGES = (
-    "mmaction2==1.2.0 mmcv-lite==2.1.0 decord einops opencv-contrib-python-headless",
-    "importlib_metadata matplotlib scipy",
-)
 SETTINGS = Extraction(preset="fast")
 STREAMS: list[Modality] = ["rgb", "flow"]
 
@@ -73,17 +71,18 @@ def ours(modality: Modality, folder: Path, batch: int, precision: str) -> Second
     )
     runtime, source = choose_runtime("auto", precision, None), clips("train")
     data = TrainingData(["a", "b"], source, [k % 2 for k in range(len(source))], [], SETTINGS)
-    loop = Loop([Stream(modality, config, 2, runtime)], data, config)
+    streams = [Stream(modality, config, 2, runtime)]
+    job, loop = Job(config, data, runtime, streams, {}, []), Loop(streams, data, config)
     _, train = epoch_seconds(loop, 1), epoch_seconds(loop, 2)
     tested, start = clips("test"), time.perf_counter()
-    Scorer([loop.streams[0].network], config.inputs, config.test, runtime)(tested)
+    Scorer(conclude(job).model, config.test, runtime)(tested)
     return {"train": train, "test": time.perf_counter() - start}
 
 
 def theirs(modality: Modality, folder: Path, batch: int, precision: str) -> Seconds:
     script = Path(__file__).with_name("mmaction2_tsn.py")
     command = [sys.executable, script, modality, folder, batch, usable_cores(), precision]
-    env = environment("mmaction2", *PACKAGES)
+    env = mmaction2_environment()
     subprocess.run(list(map(str, command)), env=env, stdout=subprocess.DEVNULL, check=True)
     return json.loads((folder / "seconds.json").read_text())
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import imageio_ffmpeg
 import pytest
-from helpers import make_domain, make_pictures
+from helpers import make_domain, make_pictures, make_scenes, train_recipe
 from hypothesis import settings
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -21,6 +21,15 @@ def cache(tmp_path_factory):
         yield folder
 
 
+@pytest.fixture(scope="module", autouse=True)
+def no_figures(request):
+    """They take a second a run, so only the report's own tests draw them."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.name != "test_report.py":
+            patch.setattr("tsda.evaluation.plots._as_url", lambda figure: "")
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
@@ -33,6 +42,19 @@ def domains(tmp_path_factory):
     """A source and a target folder of tiny videos. Tests must not change them."""
     root = tmp_path_factory.mktemp("domains")
     return make_domain(root / "source", 4, seed=0), make_domain(root / "target", 3, seed=1)
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """The same for our own recipes, whose motion features ignore a moving camera."""
+    root = tmp_path_factory.mktemp("scenes")
+    return make_scenes(root / "source", 4, 0), make_scenes(root / "target", 6, 1, brightness=0.8)
+
+
+@pytest.fixture(scope="session")
+def adapted(scenes, tmp_path_factory):
+    """The model file of a finished run of `adapt`."""
+    return train_recipe(*scenes, tmp_path_factory.mktemp("adapted"))
 
 
 @pytest.fixture(scope="session")

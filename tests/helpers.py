@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 
 import tsda
+from tsda.config_file import ConfigFile
+from tsda.media.video import decode_frames
 
 ROOT = Path(__file__).resolve().parents[1]
 CONFIGS = ROOT / "configs"
@@ -29,6 +31,57 @@ TINY = {
 }
 
 
+TINY_FROZEN = {
+    "frozen.backbone": "test_resnet",
+    "frozen.pretrained": None,
+    "frozen.size": 32,
+    "frozen.snippets": 2,
+    "extraction.size": 40,
+    "device": "cpu",
+    "precision": "fp32",
+}
+
+
+def train_recipe(source, target, work_dir, name="adapt", resume=False, **options):
+    tiny = TINY_FROZEN | (TINY | {"epoch_size": 48} if name == "adapt" else {})
+    return tsda.train(
+        name,
+        source=source,
+        target=target,
+        work_dir=work_dir,
+        resume=resume,
+        cfg_options=tiny | options,
+    )
+
+
+def write_blob(path, dx, dy, seed, tint=(1, 1, 1), frames=10):
+    """A textured square that moves over a still ground, as an actor does before a fixed camera."""
+    ground, square = texture(40, 56, seed) // 2, texture(14, 14, [*seed, 1])
+    images = []
+    for t in range(frames):
+        top, left = 13 + dy * (t - frames // 2), 21 + dx * (t - frames // 2)
+        images.append(ground.copy())
+        images[-1][top : top + 14, left : left + 14] = square
+    return write_video(path, images, tint)
+
+
+def make_scenes(folder, per_class, seed, brightness=1):
+    """Two classes that both of a recipe's frozen views can tell apart."""
+    for n in range(per_class):
+        for k, (name, step) in enumerate({"across": (2, 0), "down": (0, 2)}.items()):
+            tint = brightness * np.roll([1, 0.6, 0.3], k)
+            write_blob(folder / name / f"{name[0]}{n}.mkv", *step, [seed, k, n], tint)
+    return folder
+
+
+def load_config(path, options, kind="video"):
+    return ConfigFile(path, options).resolve(kind)
+
+
+def read_frames(path):
+    return (frame.convert() for frame in decode_frames(path))
+
+
 def texture(height, width, seed=0):
     noise = np.random.default_rng(seed).random((height, width), np.float32)
     smooth = cv2.GaussianBlur(noise, None, 1.5)
@@ -37,14 +90,18 @@ def texture(height, width, seed=0):
 
 def write_pan(path, dx=2, dy=0, frames=8, seed=0, tint=(1, 1, 1), size=(56, 40)):
     """A lossless video of a texture that moves by (dx, dy) pixels a frame."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     width, height = size
     ground = texture(height + 200, width + 200, seed)
+    greys = [ground[100 - dy * t :, 100 - dx * t :][:height, :width] for t in range(frames)]
+    return write_video(path, greys, tint)
+
+
+def write_video(path, greys, tint):
+    path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", format="matroska") as container:
         stream = container.add_stream("ffv1", rate=10)
-        stream.width, stream.height, stream.pix_fmt = width, height, "bgr0"
-        for t in range(frames):
-            grey = ground[100 - dy * t :, 100 - dx * t :][:height, :width]
+        (stream.height, stream.width), stream.pix_fmt = greys[0].shape, "bgr0"
+        for grey in greys:
             image = (grey[..., None] * np.array(tint)).astype(np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
         container.mux(stream.encode())

@@ -6,14 +6,13 @@ import zipfile
 import cv2
 import numpy as np
 import pytest
-from helpers import ROOT, write_pan
+from helpers import ROOT, read_frames, write_pan
 
 from tsda import InputError
 from tsda.cli import main
 from tsda.flow import tvl1
 from tsda.flow.stored import quantise
 from tsda.media.store import encode, open_clip
-from tsda.media.video import read_frames
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """The tuned test path against the plain one."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -14,6 +16,7 @@ from tsda.engine.runtime import choose_runtime
 from tsda.media.store import Extraction, open_clip
 from tsda.models.backbones import build_backbone
 from tsda.models.folding import folded
+from tsda.models.model_file import Model
 from tsda.models.tsn import TSN
 
 
@@ -50,7 +53,9 @@ def test_scores_are_the_plain_ones_at_any_batch_size(tmp_path, monkeypatch, crop
         config.InputConfig(crop=32, short_side=40),
         config.TestingConfig(snippets=3, crops=crops),
     )
-    scorer = inference.Scorer(networks, inputs, protocol, choose_runtime("cpu", "fp32", 0))
+    card = SimpleNamespace(inputs=inputs, modalities=["rgb", "flow"])
+    model = Model(card, {own.modality: own for own in networks}, {})
+    scorer = inference.Scorer(model, protocol, choose_runtime("cpu", "fp32", 0))
     for clip, scores in zip(clips, scorer(clips), strict=True):
         for plain, reader in zip(networks, scorer.readers, strict=True):
             views = evaluation_views(reader.whole(clip), reader.modality, 32, crops)

@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import train_tiny, write_pan
+from helpers import read_frames, train_tiny, write_pan
 
 import tsda
 from tsda import InputError
@@ -14,7 +14,7 @@ from tsda.datasets.excerpts import windows
 from tsda.flow import pyramid
 from tsda.media.image import read_image
 from tsda.media.store import Extraction
-from tsda.media.video import decode_frames, read_frames
+from tsda.media.video import decode_frames
 
 LEARNS = {"epochs": 2, "epoch_size": 64, "optimizer.lr": 0.01, "optimizer.head_factor": 2}
 

@@ -2,9 +2,8 @@ import runpy
 import subprocess
 import sys
 
-from helpers import CONFIGS, ROOT, write_pan
+from helpers import CONFIGS, ROOT, load_config, write_pan
 
-from tsda.config_file import load_config
 from tsda.datasets.labels import class_numbers, source_classes
 from tsda.datasets.listing import list_entries
 from tsda.media.store import open_clip

@@ -5,14 +5,13 @@ import shutil
 import pytest
 import torch
 from filelock import FileLock
-from helpers import CONFIGS, TINY, records, train_tiny
+from helpers import CONFIGS, TINY, load_config, records, train_tiny
 from safetensors.torch import load_file, save_file
 
 import tsda
 from tsda import InputError
 from tsda.apis.extraction import extract_flow
 from tsda.cli import main
-from tsda.config_file import load_config
 from tsda.engine.loop import Loop
 from tsda.media.store import Extraction
 from tsda.models.model_file import load_model

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from helpers import read_frames
 
 from tsda import InputError
-from tsda.media.video import read_frames
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,22 @@ from tsda.errors import InputError
 
 if TYPE_CHECKING:
     from tsda import flow
+    from tsda.apis.checking import check
+    from tsda.apis.exporting import export
     from tsda.apis.prediction import load
     from tsda.apis.testing import test
     from tsda.apis.training import train
 
-__all__ = ["InputError", "flow", "load", "test", "train"]
+__all__ = ["InputError", "check", "export", "flow", "load", "test", "train"]
 __version__ = "0.1.0"
 
-_HOMES = {"train": "training", "test": "testing", "load": "prediction"}
+_HOMES = {
+    "train": "training",
+    "test": "testing",
+    "load": "prediction",
+    "check": "checking",
+    "export": "exporting",
+}
 
 
 def __getattr__(name: str) -> Any:

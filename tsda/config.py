@@ -32,12 +32,31 @@ class ModelConfig(Schema):
     head_std: PositiveFloat | None = None  # Of the classifier's first weights; None is torch's way.
 
 
+class EncoderConfig(Schema):
+    backbone: str  # For RGB.
+    size: Side
+    snippets: Snippets = 1
+    streams: Annotated[tuple[Modality, ...], Field(min_length=1)] = ("rgb", "flow")
+
+
+class FrozenConfig(EncoderConfig):
+    """The frozen features of our own recipes."""
+
+    pretrained: str | None = "imagenet"
+
+
+class SelfTrainingConfig(Schema):
+    rounds: PositiveInt = 6
+    trust: bool = True  # Weigh each stream by how well it does on the source.
+
+
 class StreamConfig(Schema):
     length: Length = 1  # Flow fields in a snippet; an RGB snippet is one frame.
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0
     augment: Literal["tsn", "resized_crop", "crop", "none"] = "tsn"
     scales: Annotated[tuple[Scale, ...], Field(min_length=1)] = (1,)  # Of the sides, for "tsn".
     area: Scale = 0.08  # The least share of the image that "resized_crop" keeps.
+    checkpoint: PathText | None = None  # mmaction2's, to start from in place of `pretrained`.
 
 
 class InputConfig(Schema):
@@ -77,14 +96,48 @@ class TestingConfig(Schema):
     fusion: dict[Modality, PositiveFloat] = {"rgb": 1, "flow": 1.5}
 
 
-class Config(Schema):
+class Imports(Schema):
+    """mmengine's `custom_imports`: modules that register the user's own parts."""
+
+    imports: list[str]
+    allow_failed_imports: Literal[False] = False
+
+
+class RunConfig(Schema):
+    """What every run has. The `quick` recipe, which trains no network, has no more."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)  # A folder may be called 2024.
 
+    custom_imports: Imports | None = None
     source: PathText | None = None
     target: PathText | None = None
     test_data: PathText | None = None  # The target itself unless given.
     rename_classes: dict[str, str] = {}
     extraction: Extraction = Extraction()
+    frozen: FrozenConfig | None = None
+    self_training: SelfTrainingConfig = SelfTrainingConfig()
+    test: TestingConfig = TestingConfig()
+    seed: NonNegativeInt = 0
+    work_dir: PathText
+    tensorboard: bool = False
+    device: str = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    workers: NonNegativeInt | None = None
+
+    @property
+    def modalities(self) -> set[Modality]:
+        return set(self.frozen.streams if self.frozen else ())
+
+    @model_validator(mode="after")
+    def _all_streams_fuse(self) -> Self:
+        if missing := self.modalities - self.test.fusion.keys():
+            raise ValueError(f"test.fusion has no weight for {', '.join(missing)}")
+        return self
+
+
+class Config(RunConfig):
+    """A run that trains networks."""
+
     model: ModelConfig
     streams: Annotated[dict[Modality, StreamConfig], Field(min_length=1)]
     inputs: InputConfig
@@ -93,14 +146,13 @@ class Config(Schema):
     batch_size: Annotated[int, Field(ge=4, multiple_of=2)]
     epochs: PositiveInt | None
     epoch_size: PositiveInt | Literal["source", "larger"] = "source"
+    gpu_epoch_size: PositiveInt | None = None  # Takes its place on a GPU.
     budget: BudgetConfig = BudgetConfig()
     stage1: Share = 0.2
-    test: TestingConfig = TestingConfig()
-    seed: NonNegativeInt = 0
-    work_dir: PathText
-    device: str = "auto"
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
-    workers: NonNegativeInt | None = None
+
+    @property
+    def modalities(self) -> set[Modality]:
+        return super().modalities | self.streams.keys()
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -108,8 +160,6 @@ class Config(Schema):
             raise ValueError("inputs.crop is larger than inputs.short_side")
         if "rgb" in self.streams and self.streams["rgb"].length != 1:
             raise ValueError("streams.rgb.length must be 1")
-        if missing := self.streams.keys() - self.test.fusion.keys():
-            raise ValueError(f"test.fusion has no weight for {', '.join(missing)}")
         return self
 
     def epoch_samples(self, sources: int, targets: int) -> int:

@@ -9,7 +9,9 @@ from typing import Any, get_args
 
 import mmengine
 
-from tsda.config import Config
+from tsda.config import Config, RunConfig
+from tsda.custom_imports import import_modules
+from tsda.datasets.listing import is_custom
 from tsda.errors import InputError
 from tsda.files import write_text
 from tsda.media.clip import Kind
@@ -24,16 +26,19 @@ class ConfigFile:
     def __init__(self, path: Path, options: Mapping[str, Any]) -> None:
         """The keys of `options` may be dotted."""
         try:
-            file = mmengine.Config.fromfile(path, lazy_import=False)
+            file = mmengine.Config.fromfile(path, import_custom_modules=False, lazy_import=False)
             file.merge_from_dict(dict(options))
+            import_modules((file.get("custom_imports") or {}).get("imports", []), path.parent)
         except Exception as error:  # A config is the user's own Python, and may raise anything.
             raise InputError(f"{path}: {type(error).__name__}: {error}") from None
         work_dir = path.parent if is_saved_config(path) else Path("work_dirs", path.stem)
         self.path, self.options = path, options
         self.values: dict[str, Any] = {"work_dir": str(work_dir)}
         self.values |= file.to_dict()
+        if "target" in options and "test_data" not in options:
+            self.values["test_data"] = None  # The file's belongs to the file's target.
 
-    def resolve(self, kind: Kind) -> Config:
+    def resolve(self, kind: Kind) -> RunConfig:
         """The keys of the block for `kind`, under those of the top level."""
         values = dict(self.values)
         block = {name: values.pop(name, {}) for name in get_args(Kind)}[kind]
@@ -45,12 +50,11 @@ class ConfigFile:
         for key, value in self.options.items():  # An option wins, however it is addressed.
             if key.startswith(f"{kind}."):
                 merged.merge_from_dict({key.removeprefix(f"{kind}."): value})
-        config = Config.check(merged.to_dict(), self.path)
+        trains = "method" in merged or "frozen" not in merged
+        if not trains and "model" in merged:
+            raise InputError(f"{self.path} trains no network: its backbone is frozen.backbone")
+        config = (Config if trains else RunConfig).check(merged.to_dict(), self.path)
         return _for_images(config) if kind == "image" else config
-
-
-def load_config(path: Path, options: Mapping[str, Any], kind: Kind = "video") -> Config:
-    return ConfigFile(path, options).resolve(kind)
 
 
 def _overlaid(under: Any, over: Any) -> Any:
@@ -59,28 +63,37 @@ def _overlaid(under: Any, over: Any) -> Any:
     return under | {key: _overlaid(under.get(key), value) for key, value in over.items()}
 
 
-def _for_images(config: Config) -> Config:
+def _for_images(config: RunConfig) -> RunConfig:
     """An image is one snippet, and has no flow."""
-    if "rgb" not in config.streams:
-        raise InputError("images need an RGB stream, and the config has only flow")
     one = {"snippets": 1}
-    return config.model_copy(
-        update={
-            "streams": {"rgb": config.streams["rgb"]},
-            "inputs": config.inputs.model_copy(update=one),
-            "test": config.test.model_copy(update=one),
-        }
-    )
+    update: dict[str, Any] = {"test": config.test.model_copy(update=one)}
+    if config.frozen:
+        update["frozen"] = config.frozen.model_copy(update=one | {"streams": ("rgb",)})
+    if isinstance(config, Config):
+        if "rgb" not in config.streams:
+            raise InputError("images need an RGB stream, and the config has only flow")
+        update["streams"] = {"rgb": config.streams["rgb"]}
+        update["inputs"] = config.inputs.model_copy(update=one)
+    return config.model_copy(update=update)
 
 
-def save_config(config: Config) -> None:
+def save_config(config: RunConfig) -> None:
     """Into the work folder, in a form that still holds when that folder has moved."""
     values = config.model_dump(exclude={"work_dir"})
-    values |= {
-        k: os.path.abspath(values[k]) for k in ("source", "target", "test_data") if values[k]
-    }
-    lines = (f"{key} = {pformat(value, sort_dicts=False)}\n" for key, value in values.items())
-    write_text(Path(config.work_dir, SAVED_NAME), _SAVED_HEADER + "".join(lines))
+    for key in ("source", "target", "test_data"):
+        if values[key] and not is_custom(Path(values[key])):
+            values[key] = os.path.abspath(values[key])
+    write_text(Path(config.work_dir, SAVED_NAME), _SAVED_HEADER + _as_python(values))
+
+
+def standalone(path: Path) -> str:
+    """A config's text with all that it inherits, so that it works from any folder."""
+    values = ConfigFile(path, {}).values
+    return _as_python({key: value for key, value in values.items() if key != "work_dir"})
+
+
+def _as_python(values: Mapping[str, Any]) -> str:
+    return "".join(f"{key} = {pformat(value, sort_dicts=False)}\n" for key, value in values.items())
 
 
 def saved_values(path: Path) -> dict[str, Any]:

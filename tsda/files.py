@@ -19,6 +19,7 @@ from platformdirs import user_cache_path
 from tsda.errors import InputError, listed
 from tsda.ranks import usable_cores
 
+Item = TypeVar("Item")
 Opened = TypeVar("Opened")
 
 _ASIDE = ".tsda-"
@@ -35,26 +36,29 @@ def digest(path: Path, algorithm: str = "sha256") -> str:
         return hashlib.file_digest(file, algorithm).hexdigest()
 
 
-def each_file(open_one: Callable[[Path], Opened], paths: Sequence[Path], what: str) -> list[Opened]:
+def each_file(open_one: Callable[[Item], Opened], files: Sequence[Item], what: str) -> list[Opened]:
     """On all cores. Faults are named together."""
 
-    def attempt(path: Path) -> Opened | Exception:
+    def attempt(file: Item) -> Opened | Exception:
         try:
-            return open_one(path)
+            return open_one(file)
         except (InputError, OSError) as error:
             return error
 
     with ThreadPoolExecutor(usable_cores()) as pool:
-        results = list(pool.map(attempt, paths))
+        results = list(pool.map(attempt, files))
     if faults := [result for result in results if isinstance(result, Exception)]:
         raise InputError(f"cannot use these {what}:{listed(faults)}")
     return cast(list[Opened], results)
 
 
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.absolute().parents) if path.exists())
+
+
 def require_writable(folder: Path) -> None:
     """Raise now, and not after hours of work, if this folder cannot be made or written to."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    with _named(folder), tempfile.TemporaryFile(dir=nearest):
+    with _named(folder), tempfile.TemporaryFile(dir=nearest_existing(folder)):
         pass
 
 

@@ -27,11 +27,11 @@ class Schema(BaseModel):
 
 
 def check_format(values: Any, known: int, where: object) -> None:
-    """Refuse a stored record of another format version, before anything else is read from it."""
+    """Refuse a stored record of an unknown format version, before anything else is read from it."""
     version = values.get("format") if isinstance(values, Mapping) else None
     if not isinstance(version, int):
         raise InputError(f"{where}: not written by tsda")
-    if version != known:
+    if not 1 <= version <= known:
         raise NewerFormatError(f"{where}: format {version} needs a newer tsda (this reads {known})")
 
 

@@ -11,6 +11,7 @@ from tsda.errors import InputError, listed
 from tsda.files import write_bytes
 from tsda.flow.extract import Outcome, extract_videos
 from tsda.flow.pyramid import Device
+from tsda.media.decoder import Library
 from tsda.media.store import PACKED_SUFFIX, Extraction, Layout
 
 
@@ -22,6 +23,7 @@ def extract_flow(
     workers: int | None = None,
     device: Device = "cpu",
     shard: tuple[int, int] = (0, 1),
+    decoder: Library = "pyav",
 ) -> Outcome:
     """`videos` is a file, a folder or a list. Bad videos are reported in the outcome.
 
@@ -36,7 +38,7 @@ def extract_flow(
     if videos.is_dir() and (videos / CLASSES_NAME).is_file() and not (out / CLASSES_NAME).exists():
         write_bytes(out / CLASSES_NAME, (videos / CLASSES_NAME).read_bytes())
     share = dict(sorted(outputs.items())[shard[0] :: shard[1]])
-    return extract_videos(share, settings, layout, workers, device)
+    return extract_videos(share, settings, layout, workers, device, decoder)
 
 
 def _mirrored(videos: list[Path], folder: Path, out: Path, suffix: str) -> dict[Path, Path]:

@@ -20,7 +20,7 @@ from tsda.engine.inference import Scorer
 from tsda.engine.runtime import Runtime, choose_runtime
 from tsda.errors import InputError, listed
 from tsda.evaluation.predictions import Prediction, describe
-from tsda.media.clip import Clip
+from tsda.media.clip import Clip, Modality
 from tsda.media.decoder import Decoder
 from tsda.media.image import HeldPicture, open_picture
 from tsda.media.resizing import resize, stored_size
@@ -47,7 +47,7 @@ class Labelled:
 class Predictor:
     def __init__(self, model: Model, runtime: Runtime) -> None:
         self.card, self.classes = model.card, model.card.classes
-        self._scorer = Scorer(model.networks.values(), self.card.inputs, self.card.test, runtime)
+        self._scorer = Scorer(model, self.card.test, runtime)
         self._decoder, self._pool = Decoder(), ThreadPoolExecutor(ranks.usable_cores())
 
     def predict(self, clip: PathLike | np.ndarray) -> Prediction:
@@ -110,19 +110,23 @@ class Predictor:
         if settings is None:
             yield open_picture(entry.path), None
         elif not is_video(entry.path):
-            (clip,), _ = open_clips([entry], self.card.streams, settings, settings)
+            (clip,), _ = open_clips([entry], self.card.modalities, settings, settings)
             for reader in self._scorer.readers:  # Damage must show before it spoils a batch.
                 reader.whole(clip)
             yield clip, None
         else:  # Headers miscount, so only decoding tells which frames will be sampled.
             times = [frame.seconds for frame in self._decoder.frames(entry.path, 0, wanted=())]
             lengths = windows(times, window) if window else [len(times)]
-            cutter = Cutter(lengths, self._scorer.readers)
+            cutter = Cutter(lengths, self._looked_at)
             frames = self._decoder.frames(entry.path, settings.size, cutter.wanted)
             clips = cutter.cut(entry.path, (frame.image for frame in frames), settings, self._pool)
             for clip, (first, end) in zip(clips, pairwise([0, *accumulate(lengths)]), strict=True):
                 until = times[end] if end < len(times) else 2 * times[-1] - times[-2]
                 yield clip, (times[first], until) if window else None
+
+    def _looked_at(self, modality: Modality, frames: int) -> set[int]:
+        readers = (reader for reader in self._scorer.readers if reader.modality == modality)
+        return {n for reader in readers for n in reader.evaluated(frames - (modality == "flow"))}
 
     def _from_array(self, array: np.ndarray) -> Clip:
         axes = ["frames"] * (self.card.kind == "video") + ["height", "width", "3"]
@@ -133,7 +137,7 @@ class Predictor:
         if not (settings := self.card.extraction):
             return HeldPicture(Path(), "", array)
         size = stored_size(array.shape[2], array.shape[1], settings.size)
-        cutter = Cutter([len(array)], self._scorer.readers)
+        cutter = Cutter([len(array)], self._looked_at)
         images = (resize(x, size) if n in cutter.wanted else None for n, x in enumerate(array))
         return next(cutter.cut(Path(), images, settings, self._pool))
 

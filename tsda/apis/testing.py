@@ -1,5 +1,6 @@
 """Score a finished model on labelled clips. Nothing else reads a target's labels."""
 
+import filecmp
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,17 +10,19 @@ import numpy as np
 
 from tsda import ranks
 from tsda.apis.options import PathLike, configured
-from tsda.config import Config
+from tsda.config import RunConfig
 from tsda.config_file import SAVED_NAME, is_saved_config, saved_values
 from tsda.console import log
-from tsda.datasets.clips import check_repeats, open_clips, open_pictures
+from tsda.datasets.clips import check_repeats, identities, open_clips
 from tsda.datasets.labels import class_numbers
 from tsda.datasets.listing import list_entries
 from tsda.engine.inference import Scorer, stacked
 from tsda.engine.run import MODEL_NAME
 from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
+from tsda.evaluation.findings import FINDINGS_NAME, read_findings
 from tsda.evaluation.metrics import accuracies
+from tsda.evaluation.report import METRICS_NAME, write_report
 from tsda.evaluation.scores import write_scores
 from tsda.files import require_writable, write_text
 from tsda.models.model_file import Card, load_model
@@ -38,51 +41,57 @@ def test(
     beside_model = Path(model).with_name(SAVED_NAME) if model else None
     if beside_model and is_saved_config(beside_model):  # Results belong with the model's own run.
         options.setdefault("work_dir", beside_model.parent)
-    file = configured(
-        config,
-        options,
-        test_data=options.get("target") if target is None else target,
-        work_dir=work_dir,
-    )
+    file = configured(config, options, test_data=target, work_dir=work_dir)
     folder = Path(str(file.values["work_dir"]))
     model_path = Path(model or folder / MODEL_NAME)
     loaded = load_model(model_path)
     card, cfg = loaded.card, file.resolve(loaded.card.kind)
     runtime, protocol = choose_runtime(cfg.device, cfg.precision, cfg.workers), cfg.test
-    scorer = Scorer(loaded.networks.values(), card.inputs, protocol, runtime)
+    scorer = Scorer(loaded, protocol, runtime, cached=True)
     _refuse_changes(options, card, model_path)
     require_writable(folder)
-    data = _test_data(cfg, "test_data" in file.options, model_path)
+    data = _test_data(cfg, bool(file.options.keys() & {"target", "test_data"}), model_path)
     entries = list_entries(data, card.kind)
     labels = np.array(class_numbers(data, entries, card.classes, cfg.rename_classes))
-    if card.kind == "image":
-        clips = open_pictures(entries)
-    else:
-        clips, _ = open_clips(entries, card.streams, cfg.extraction, card.extraction)
-    check_repeats(entries, clips)
+    clips, _ = open_clips(entries, card.modalities, cfg.extraction, card.extraction)
+    check_repeats(identities(entries, clips))
     folder.mkdir(parents=True, exist_ok=True)
     order = sorted(range(len(clips)), key=lambda row: clips[row].identity)  # Not the list's.
     clips, labels = [clips[row] for row in order], labels[order]
-    log.info(
-        f"Testing {model_path} on {data}, on {runtime}: "
-        f"{len(clips)} clips x {protocol.snippets} snippets x {protocol.crops} crops"
-    )
+    views = f" x {protocol.snippets} snippets x {protocol.crops} crops" if card.streams else ""
+    log.info(f"Testing {model_path} on {data}, on {runtime}: {len(clips)} clips{views}")
 
     logits = stacked(ranks.sharded(scorer, clips))
     metrics = accuracies(logits, labels, card.classes)
-    metrics["fusion"] = {modality: protocol.fusion[modality] for modality in card.streams}
+    metrics["fusion"] = {modality: protocol.fusion[modality] for modality in card.modalities}
     metrics |= {"model": str(model_path), "data": str(data)}
+    for name, path in _candidates(model_path).items():
+        own = logits
+        if not filecmp.cmp(path, model_path, shallow=False):
+            own = stacked(ranks.sharded(Scorer(load_model(path), protocol, runtime, True), clips))
+        metrics.setdefault("candidates", {})[name] = accuracies(own, labels, card.classes)["top1"]
     if not ranks.LEADS:
         return metrics
     paths = [entries[row].path for row in order]
     write_scores(folder / "scores.csv", paths, labels, logits, card.classes)
-    write_text(folder / "metrics.json", json.dumps(metrics, indent=1) + "\n")
+    write_text(folder / METRICS_NAME, json.dumps(metrics, indent=1) + "\n")
     log.info(f"Wrote scores.csv and metrics.json in {folder}")
+    if (folder / FINDINGS_NAME).exists():
+        log.info(f"Report: {write_report(folder)}")
     return metrics
 
 
+def _candidates(model: Path) -> dict[str, Path]:
+    """The models among which the guard chose this one."""
+    if model.name != MODEL_NAME or not model.with_name(FINDINGS_NAME).exists():
+        return {}
+    paths = {name: model.with_stem(name) for name in read_findings(model.parent).candidates}
+    return {name: path for name, path in paths.items() if path.exists()}
+
+
 def _refuse_changes(options: Mapping[str, Any], card: Card, model: Path) -> None:
-    fixed = {f"inputs.{key}": value for key, value in card.inputs}
+    fixed = {f"inputs.{key}": value for key, value in card.inputs or ()}
+    fixed |= {f"frozen.{key}": value for key, value in card.frozen or ()}
     fixed |= {f"extraction.{key}": value for key, value in card.extraction or ()}
     for name, stream in card.streams.items():
         fixed |= {"model.backbone": stream.backbone, f"streams.{name}.length": stream.length}
@@ -92,7 +101,7 @@ def _refuse_changes(options: Mapping[str, Any], card: Card, model: Path) -> None
             raise InputError(f"{key} is fixed at {value} by {model}, and cannot be {given}")
 
 
-def _test_data(cfg: Config, named: bool, model: Path) -> Path:
+def _test_data(cfg: RunConfig, named: bool, model: Path) -> Path:
     """The data `named` in the call; or else that of the model's run, or of the config."""
     if not named and is_saved_config(saved := model.with_name(SAVED_NAME)):
         run = saved_values(saved)

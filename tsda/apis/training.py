@@ -5,23 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from tsda import ranks
-from tsda.apis.options import PathLike, configured
-from tsda.config import Config
+from tsda.apis.options import PathLike, configured, resolved
+from tsda.apis.setup import build_parts, list_domains, same_clips, strange_classes, uses_target
+from tsda.config import Config, RunConfig
 from tsda.console import log
-from tsda.datasets.clips import TrainingData, check_repeats, open_clips, open_pictures
-from tsda.datasets.labels import class_numbers, source_classes
-from tsda.datasets.listing import find_kind, list_entries
-from tsda.engine.loop import Loop
+from tsda.datasets.clips import TrainingData, check_repeats, identities, open_clips
+from tsda.engine.job import Job
 from tsda.engine.run import MODEL_NAME, check_folder, complete_run
 from tsda.engine.runtime import choose_runtime
-from tsda.engine.stream import Stream
-from tsda.errors import InputError, listed
 from tsda.media.clip import Kind
-from tsda.methods import find_method
+from tsda.shipped import DEFAULT_CONFIG
 
 
 def train(
-    config: PathLike,
+    config: PathLike = DEFAULT_CONFIG,
     *,
     source: PathLike | None = None,
     target: PathLike | None = None,
@@ -30,54 +27,37 @@ def train(
     resume: bool = False,
     cfg_options: Mapping[str, Any] | None = None,
 ) -> Path:
-    """Run the config file's experiment, and return the path of the model file."""
+    """Run the experiment of a config, given by path or by name. Returns the model file's path."""
     file = configured(
         config, cfg_options, source=source, target=target, work_dir=work_dir, seed=seed
     )
-    if "target" in file.options and "test_data" not in file.options:
-        file.values["test_data"] = None  # The config's belongs to the config's target.
-    data = file.values.get("source")
-    kind = find_kind(Path(str(data))) if data else "video"
-    cfg = file.resolve(kind)
+    cfg, kind = resolved(file)
     if ranks.LEADS:
         check_folder(Path(cfg.work_dir), resume)
     complete_run(prepare(cfg, kind), resume)
     return Path(cfg.work_dir, MODEL_NAME)
 
 
-def prepare(cfg: Config, kind: Kind) -> Loop:
+def prepare(cfg: RunConfig, kind: Kind) -> Job:
     """Whatever can fail quickly comes before extraction, which may take hours."""
-    method, _ = find_method(cfg.method)
-    if cfg.source is None or (cfg.target is None and method.uses_target):
-        raise InputError(
-            f"no {'target' if cfg.source else 'source'} data: give --source and --target"
-        )
-    if cfg.batch_size < 4 * ranks.WORLD:
-        raise InputError(f"{ranks.WORLD} processes need a batch_size of {4 * ranks.WORLD} or more")
+    listing = list_domains(cfg, kind)
+    sources, targets, classes = listing.sources, listing.targets, listing.classes
+    for fault in strange_classes(cfg, listing):
+        log.warning(f"Warning: {fault}")
     runtime = choose_runtime(cfg.device, cfg.precision, cfg.workers)
-    sources = list_entries(Path(cfg.source), kind)
-    targets = list_entries(Path(cfg.target), kind) if cfg.target and method.uses_target else []
-    classes = source_classes(Path(cfg.source), sources, cfg.rename_classes)
-    labels = class_numbers(Path(cfg.source), sources, classes, cfg.rename_classes)
-    if empty := [classes[k] for k in sorted(set(range(len(classes))) - set(labels))]:
-        log.warning(
-            f"These classes have no source clip; do its labels count from 0?{listed(empty)}"
-        )
+    if isinstance(cfg, Config) and cfg.gpu_epoch_size and runtime.device.type == "cuda":
+        cfg = cfg.model_copy(update={"epoch_size": cfg.gpu_epoch_size})
+    streams, encoders = build_parts(cfg, kind, len(classes), runtime)
 
-    # Flow trains first, on RGB's selection.
-    streams = [Stream(modality, cfg, len(classes), runtime) for modality in sorted(cfg.streams)]
-    if streams[0].method.teacher in ("other", "average") and len(streams) != 2:
-        why = ": images have no flow, so use SPCAN" if kind == "image" else ""
-        raise InputError(f"{cfg.method['type']} needs two streams, RGB and flow{why}")
-
-    if kind == "image":
-        clips, extraction = open_pictures(sources + targets), None
-    else:
-        clips, extraction = open_clips(sources + targets, cfg.streams, cfg.extraction)
-    check_repeats(sources, clips[: len(sources)])
-    check_repeats(targets, clips[len(sources) :])
+    clips, extraction = open_clips(sources + targets, cfg.modalities, cfg.extraction)
+    sides = identities(sources, clips[: len(sources)]), identities(targets, clips[len(sources) :])
+    for side in sides:
+        check_repeats(side)
+    for fault in same_clips(*sides, "target"):
+        log.warning(f"Warning: {fault}")
     # Ordered by content, so that neither folders nor the order of a list can steer training.
-    labelled = sorted(zip(clips, labels, strict=False), key=lambda c: (c[0].identity, c[1]))
-    unlabelled = sorted(clips[len(sources) :], key=lambda clip: clip.identity)
+    labelled = sorted(zip(clips, listing.labels, strict=False), key=lambda c: (c[0].identity, c[1]))
+    target = sorted(clips[len(sources) :], key=lambda clip: clip.identity)
     source, labels = [clip for clip, _ in labelled], [label for _, label in labelled]
-    return Loop(streams, TrainingData(classes, source, labels, unlabelled, extraction), cfg)
+    data = TrainingData(classes, source, labels, target if uses_target(cfg) else [], extraction)
+    return Job(cfg, data, runtime, streams, encoders, target)

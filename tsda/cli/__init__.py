@@ -8,10 +8,20 @@ import sys
 from collections.abc import Callable, Sequence
 
 from tsda import __version__
-from tsda.cli import extract_flow, predict, test, train
+from tsda.cli import check, configs, export, extract_flow, predict, report, show_flow, test, train
 from tsda.errors import InputError
 
-COMMANDS = {"extract-flow": extract_flow, "train": train, "test": test, "predict": predict}
+COMMANDS = {
+    "check": check,
+    "train": train,
+    "predict": predict,
+    "test": test,
+    "report": report,
+    "export": export,
+    "extract-flow": extract_flow,
+    "show-flow": show_flow,
+    "configs": configs,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

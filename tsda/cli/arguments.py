@@ -16,8 +16,14 @@ class _ConfigOptions(argparse.Action):
             parser.error(f"--cfg-options takes KEY=VALUE pairs, got {' '.join(values)}")
 
 
-def add_config_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("config", help="a config file, such as configs/ts_spcan_small.py")
+def add_config_arguments(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+    parser.add_argument(
+        "config",
+        nargs="?" if default else None,
+        default=default,
+        help="a config file, a name from `tsda configs`, or a run's folder"
+        + f" ({default})" * bool(default),
+    )
     parser.add_argument("--work-dir", metavar="DIR", help="the run's folder (work_dirs/CONFIG)")
     parser.add_argument(
         "--cfg-options",
@@ -25,6 +31,21 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
         action=_ConfigOptions,
         metavar="K=V",
         help="override config keys, such as epochs=10 optimizer.lr=0.01",
+    )
+
+
+def add_data_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--source", metavar="DATA", help="a folder per class, or a labelled list")
+    parser.add_argument("--target", metavar="DATA", help="a folder or a list; it needs no labels")
+
+
+def add_imports_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--custom-imports",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="of your own backbone",
     )
 
 

@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--workers", type=positive, metavar="N", help="all cores unless given")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="of TV-L1")
+    parser.add_argument("--decoder", choices=("pyav", "decord"), default="pyav")
     parser.add_argument(
         "--shard", type=_shard, default=(0, 1), metavar="I/N", help="be job I of N, from 0 to N - 1"
     )
@@ -56,7 +57,14 @@ def run(args: argparse.Namespace) -> None:
     values = {"preset": args.preset, "size": args.size or args.short_side}
     settings = Extraction.check(values, "bad settings")
     outcome = extract_flow(
-        args.videos, args.out, settings, args.layout, args.workers, args.device, args.shard
+        args.videos,
+        args.out,
+        settings,
+        args.layout,
+        args.workers,
+        args.device,
+        args.shard,
+        args.decoder,
     )
     print(f"{args.out}: {outcome}")
     outcome.require_all()

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import tsda
+from tsda.cli.arguments import add_imports_argument
 from tsda.errors import InputError
 
 
@@ -14,10 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="FILE", help=".csv or .json; else a table")
     parser.add_argument("--window", type=float, metavar="SECONDS", help="label as a timeline")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    add_imports_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from tsda import ranks
+    from tsda.custom_imports import import_modules
     from tsda.files import require_writable, write_csv, write_text
 
     if args.out and args.out.suffix.lower() not in (".csv", ".json"):
@@ -26,6 +29,7 @@ def run(args: argparse.Namespace) -> None:
         require_writable(args.out.parent)
         if args.out.resolve() in (Path(given).resolve() for given in args.inputs):
             raise InputError(f"--out would overwrite the input {args.out}")
+    import_modules(args.custom_imports)
     labelled = tsda.load(args.model, args.device).predict_all(*args.inputs, window=args.window)
     rows = [prediction.as_row() for prediction in labelled.predictions]
     if rows and ranks.LEADS:

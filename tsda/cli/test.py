@@ -27,6 +27,7 @@ def run(args: argparse.Namespace) -> None:
     columns, per_class = list(metrics["top1"]), metrics["per_class"]
     rows = [(f"  {name}", {c: per_class[c][name] for c in columns}) for name in per_class["fused"]]
     rows = [("top-1", metrics["top1"]), ("mean per class", metrics["mean_class"]), *rows]
+    rows += [(f"top-1 of {name}", own) for name, own in metrics.get("candidates", {}).items()]
     width = max(len(title) for title, _ in rows)
     fusion = " + ".join(f"{weight:g} x {name}" for name, weight in metrics["fusion"].items())
     print(f"Accuracy in percent on {metrics['clips']} clips; fused = {fusion}")

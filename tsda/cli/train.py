@@ -3,13 +3,13 @@
 import argparse
 
 import tsda
-from tsda.cli.arguments import add_config_arguments
+from tsda.cli.arguments import add_config_arguments, add_data_arguments
+from tsda.shipped import DEFAULT_CONFIG
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config_arguments(parser)
-    parser.add_argument("--source", metavar="DATA", help="a folder per class, or a labelled list")
-    parser.add_argument("--target", metavar="DATA", help="a folder or a list; labels are not read")
+    add_config_arguments(parser, DEFAULT_CONFIG)
+    add_data_arguments(parser)
     parser.add_argument("--seed", type=int, metavar="N")
     parser.add_argument("--resume", action="store_true", help="continue the run in the work folder")
 

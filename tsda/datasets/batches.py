@@ -26,6 +26,7 @@ class Selection:
     by_classifier: list[Pick] = field(default_factory=list)  # Sc
     by_discriminator: list[Pick] = field(default_factory=list)  # Sd
     steers_domain_batch: bool = True  # Otherwise all of that batch's targets are random ones.
+    fills_target_half: bool = False  # A batch is just h source rows and h rows of Sc.
 
 
 class MakeUp(NamedTuple):
@@ -103,7 +104,9 @@ class Planner:
         """Sources and random targets go on from where `drawn` left them, so all get their turn."""
         data, sc, sd = self.data, selection.by_classifier, selection.by_discriminator
         n = make_up(self.half, self.samples, len(data.target), len(sc), len(sd))
-        if not selection.steers_domain_batch:
+        if selection.fills_target_half:
+            n, sd = MakeUp(self.half, 0, self.half, 0), sc
+        elif not selection.steers_domain_batch:
             n = n._replace(target_like=0, random=self.half)
         sizes = len(data.source), len(data.source), len(sc), len(sd)
         main, extra, from_sc, from_sd = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 from tsda import ranks
@@ -13,15 +13,15 @@ from tsda.flow.extract import extract_videos
 from tsda.media.store import FORMAT, PACKED_SUFFIX, Extraction, StoredClip, open_clip
 
 
-def _cached_path(video: Path, settings: Extraction) -> Path:
+def cached_path(sha256: str, settings: Extraction) -> Path:
     """Named by content and settings, so a moved video is found and a changed one is not."""
     size = "x".join(map(str, settings.size)) if isinstance(settings.size, tuple) else settings.size
     name = f"{settings.algorithm}-{settings.preset}-{size}-bound{settings.bound}"
-    return cache_folder() / f"clips-{FORMAT}" / name / (digest(video) + PACKED_SUFFIX)
+    return cache_folder() / f"clips-{FORMAT}" / name / (sha256 + PACKED_SUFFIX)
 
 
 def open_videos(videos: Sequence[Path], settings: Extraction) -> dict[Path, StoredClip]:
-    paths = each_file(partial(_cached_path, settings=settings), videos, "videos")
+    paths = [cached_path(sha256, settings) for sha256 in each_file(digest, videos, "videos")]
     outputs = dict(zip(videos, paths, strict=True))
     clips: dict[Path, StoredClip] = {}
 
@@ -38,4 +38,4 @@ def open_videos(videos: Sequence[Path], settings: Extraction) -> dict[Path, Stor
         if mine := lacking(videos[rank::world]):
             extract_videos(mine, settings).require_all()
         ranks.gather(None)
-    return {video: clips.get(video) or open_clip(out) for video, out in outputs.items()}
+    return {v: replace(clips.get(v) or open_clip(out), video=v) for v, out in outputs.items()}

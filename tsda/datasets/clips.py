@@ -1,13 +1,14 @@
 """From entries to checked clips."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from tsda.console import log
 from tsda.datasets.cache import open_videos
-from tsda.datasets.entry import Entry, is_video
+from tsda.datasets.entry import Entry, is_video, kind_of
 from tsda.errors import InputError, listed
 from tsda.files import each_file
 from tsda.media.clip import Clip, Modality
@@ -27,23 +28,21 @@ class TrainingData:
     extraction: Extraction | None  # None for images.
 
 
-def open_pictures(entries: Sequence[Entry]) -> list[Clip]:
-    """A clip for each image. Those that do not decode are named together."""
-    return list(each_file(open_picture, [entry.path for entry in entries], "images"))
-
-
 def open_clips(
     entries: Sequence[Entry],
     modalities: Collection[Modality],
     configured: Extraction,
     of_model: Extraction | None = None,
-) -> tuple[list[Clip], Extraction]:
-    """A clip for each entry, and the settings that all of them share.
+) -> tuple[list[Clip], Extraction | None]:
+    """A clip for each entry, which are of one kind, and the settings that videos share.
 
     Those are the model's, or else the stored clips', or else the config's. Raw videos are extracted
     to match.
     """
-    clips = _open_stored([entry for entry in entries if not is_video(entry.path)], modalities)
+    if kind_of(entries[0].path) == "image":
+        return list(each_file(open_picture, [entry.path for entry in entries], "images")), None
+    stored = [entry for entry in entries if not is_video(entry.path)]
+    clips = {c.path: c for c in each_file(partial(_open_stored, modalities), stored, "clips")}
     claims: dict[Extraction, object] = {of_model: "the model"} if of_model else {}
     for path, clip in clips.items():
         if clip.record:
@@ -62,11 +61,15 @@ def open_clips(
     return [clips[entry.path] for entry in entries], settings
 
 
-def check_repeats(entries: Sequence[Entry], clips: Sequence[Clip]) -> None:
+def identities(entries: Sequence[Entry], clips: Sequence[Clip]) -> dict[Path, str]:
+    return {entry.path: clip.identity for entry, clip in zip(entries, clips, strict=True)}
+
+
+def check_repeats(identities: Mapping[Path, str]) -> None:
     """Refuse a video beside its own extracted clip. Plain copies are named: UCF101 has some."""
     copies = defaultdict(list)
-    for entry, clip in zip(entries, clips, strict=True):
-        copies[clip.identity].append(entry.path)
+    for path, identity in identities.items():
+        copies[identity].append(path)
 
     def name_and_form(path: Path) -> tuple[str, str]:
         return (path.name, "frames") if path.is_dir() else (path.stem, str(is_video(path)))
@@ -83,20 +86,11 @@ def check_repeats(entries: Sequence[Entry], clips: Sequence[Clip]) -> None:
         log.warning(f"These are copies of one file, and each counts:{listed(repeats, 5)}")
 
 
-def _open_stored(
-    entries: Sequence[Entry], modalities: Collection[Modality]
-) -> dict[Path, StoredClip]:
-    clips, faults = {}, []
-    for entry in entries:
-        try:
-            clip = clips[entry.path] = open_clip(entry.path)
-        except (InputError, OSError) as error:
-            faults.append(str(error))
-            continue
-        faults += [f"{entry.path}: holds no {m} images" for m in modalities if not clip.count(m)]
-        held = clip.count("rgb") or clip.count("flow") + 1
-        if entry.frames is not None and entry.frames not in (held, held - 1):
-            faults.append(f"{entry.origin}: says {entry.frames} frames, {entry.path} has {held}")
-    if faults:
-        raise InputError(f"cannot use these clips:{listed(faults)}")
-    return clips
+def _open_stored(modalities: Collection[Modality], entry: Entry) -> StoredClip:
+    clip = open_clip(entry.path)
+    if lacking := [modality for modality in modalities if not clip.count(modality)]:
+        raise InputError(f"{entry.path}: holds no {lacking[0]} images")
+    held = clip.count("rgb") or clip.count("flow") + 1
+    if entry.frames is not None and entry.frames not in (held, held - 1):
+        raise InputError(f"{entry.origin}: says {entry.frames} frames, {entry.path} has {held}")
+    return clip

@@ -1,6 +1,6 @@
 """Clips straight from a video, with flow for just the frames that evaluation will look at."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import accumulate, islice
@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tsda.datasets.snippets import SnippetReader
-from tsda.errors import InputError
-from tsda.flow.stored import flow_images
+from tsda.flow.stored import flow_images, require_two_frames
 from tsda.media.clip import Modality
 from tsda.media.store import Extraction, decode, encode
 
@@ -36,19 +34,18 @@ class Excerpt:
 class Cutter:
     """Cuts a video into excerpts of `lengths` consecutive frames each."""
 
-    def __init__(self, lengths: Sequence[int], readers: Sequence[SnippetReader]) -> None:
-        if min(lengths) < 2:
-            raise InputError(f"too short for flow: {min(lengths)} of at least 2 frames")
+    def __init__(
+        self, lengths: Sequence[int], looked_at: Callable[[Modality, int], Iterable[int]]
+    ) -> None:
+        """`looked_at` gives the frames or the flow fields to keep, in a clip of so many frames."""
+        require_two_frames(min(lengths))
         self.lengths = lengths
         self.sampled: dict[Modality, set[int]] = {"rgb": set(), "flow": set()}
         for start, length in zip(accumulate(lengths, initial=0), lengths, strict=False):
-            for reader in readers:
-                indices = reader.evaluated(length - (reader.modality == "flow"))
-                self.sampled[reader.modality] |= {start + index for index in indices}
+            for modality, indices in self.sampled.items():
+                indices.update(start + index for index in looked_at(modality, length))
         rgb, flow = self.sampled.values()
-        self.wanted = (
-            rgb | flow | {index + 1 for index in flow}
-        )  # The frames whose images it needs.
+        self.wanted = rgb | flow | {index + 1 for index in flow}  # The frames that it needs.
 
     def cut(
         self, path: Path, images: Iterable[Any], settings: Extraction, pool: Executor

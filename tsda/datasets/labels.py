@@ -80,6 +80,12 @@ def class_numbers(
     return numbers
 
 
+def unknown_classes(
+    names: Collection[str], classes: Sequence[str], rename: Mapping[str, str]
+) -> list[str]:
+    return sorted(name for name in names if _match(_renamed(name, rename), classes) is None)
+
+
 def _plain(name: str) -> str:
     """Without case, spaces and underscores, but for a lone letter and between numbers."""
     name = unicodedata.normalize("NFKC", name)

@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from tsda.console import log
@@ -17,6 +17,14 @@ from tsda.media.store import FRAME_NAME, RECORD_NAME
 FLOW_IMAGE = re.compile(r"flow_[xy]_\d+\.(png|jpe?g|bmp|tiff?|webp)")
 # What archivers, Windows and network drives leave among a user's folders.
 SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+
+# A user's own data sets. Each turns what follows "NAME:" into paths, with their labels or None.
+DATASETS: dict[str, Callable[[str], Iterable[tuple[str | Path, str | int | None]]]] = {}
+
+
+def is_custom(data: Path) -> bool:
+    name, colon, _ = str(data).partition(":")
+    return bool(colon) and name in DATASETS
 
 
 def find_kind(data: Path) -> Kind:
@@ -47,21 +55,14 @@ def list_entries(data: Path, kind: Kind = "video", missing_ok: bool = False) -> 
 
 
 def _named_entries(data: Path, missing_ok: bool) -> list[Entry]:
+    if is_custom(data):
+        name, _, argument = str(data).partition(":")
+        return [Entry(Path(path), label, str(path)) for path, label in DATASETS[name](argument)]
     if not data.exists():
         raise InputError(f"{data}: no such file or folder")
     if data.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{data}: save this sheet as CSV, in UTF-8")
     return read_list(data, missing_ok) if is_list(data) else [Entry(data, None, str(data))]
-
-
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that hold anything, stripped, with their numbers."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    lines = enumerate(map(str.strip, text.split("\n")), 1)
-    return ((number, line) for number, line in lines if line)
 
 
 def _read_folder(folder: Path, kind: Kind) -> list[Entry]:

@@ -69,7 +69,7 @@ def evaluation_views(
     bottom, right = height - h, width - w
     places = [(bottom // 2, right // 2), (0, 0), (0, right), (bottom, 0), (bottom, right)]
     for top, left in places[: 5 if crops == 10 else 1]:
-        view = snippets[..., top : top + h, left : left + w]
+        view = snippets.narrow(-2, top, h).narrow(-1, left, w)
         yield view
         if crops != 1:
             yield flip(view, modality)

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from tsda import ranks
-from tsda.config import Config
+from tsda.config import Config, RunConfig
 from tsda.datasets.clips import TrainingData
 from tsda.engine.stream import Stream
 from tsda.errors import InputError, listed
@@ -22,17 +22,22 @@ from tsda.schema import check_format, differences
 FORMAT = 1
 
 # These may change on resuming. The data may move: it is compared by content.
-_FREE_KEYS = {"source", "target", "test_data", "test", "work_dir", "device", "precision", "workers"}
+_FREE_KEYS = {"source", "target", "test_data", "rename_classes", "work_dir", "custom_imports"}
+_FREE_KEYS |= {"test", "tensorboard", "device", "precision", "workers", "self_training"}
 
 
-def describe_run(config: Config, data: TrainingData) -> dict[str, Any]:
+def describe_run(config: RunConfig, data: TrainingData) -> dict[str, Any]:
     """Everything that a resumed run must share with the one that it continues."""
 
     def summary(items: Sequence[object]) -> str:
         return f"{len(items)} clips ({hashlib.sha256(json.dumps(items).encode()).hexdigest()[:12]})"
 
-    return config.model_dump(exclude=_FREE_KEYS | {"rename_classes"}) | {
-        "method": config.method | find_method(config.method)[1].model_dump(),
+    settings = config.model_dump(exclude=_FREE_KEYS)
+    if isinstance(config, Config):
+        settings["method"] |= find_method(config.method)[1].model_dump()
+    if config.frozen:  # Only here do these steer training.
+        settings |= config.model_dump(include={"self_training": True, "test": {"fusion"}})
+    return settings | {
         "extraction": data.extraction and data.extraction.model_dump(),
         "classes": data.classes,
         "source": summary([(c.identity, y) for c, y in zip(data.source, data.labels, strict=True)]),

@@ -1,6 +1,8 @@
 """Run a network over clips without augmentation: for selection, testing and prediction."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 import torch
@@ -10,12 +12,14 @@ from tsda.config import InputConfig, TestingConfig
 from tsda.console import progress_bar
 from tsda.datasets.snippets import SnippetReader
 from tsda.datasets.transforms import STRIDE, evaluation_views
+from tsda.engine.features import cached_features, encode
 from tsda.engine.runtime import Runtime
 from tsda.errors import InputError
 from tsda.evaluation.metrics import fuse
 from tsda.media.clip import Clip
 from tsda.models.backbones import probe
 from tsda.models.folding import folded
+from tsda.models.model_file import Model
 from tsda.models.tsn import TSN, Output
 
 PIXELS_PER_PASS = {"cpu": 8 * 224**2, "cuda": 256 * 224**2}
@@ -71,45 +75,57 @@ def require_any_size(network: TSN, crop: int) -> None:
 
 
 class Scorer:
-    """A model's networks, made ready to give the logits of each stream and of all fused."""
+    """A model made ready to give the logits of each stream and of all fused.
+
+    Where a stream has both a network and a probe, its logits are the mean of theirs.
+    """
 
     def __init__(
-        self,
-        networks: Iterable[TSN],
-        inputs: InputConfig,
-        protocol: TestingConfig,
-        runtime: Runtime,
+        self, model: Model, protocol: TestingConfig, runtime: Runtime, cached: bool = False
     ) -> None:
-        self.protocol, self.runtime = protocol, runtime
-        self.networks: list[TSN] = []
-        self.readers: list[SnippetReader] = []
-        for network in networks:
-            name, sizes = network.modality, (protocol.snippets, inputs.crop, inputs.short_side)
-            if name not in protocol.fusion:
-                raise InputError(f"test.fusion has no weight for the model's {name} stream")
+        """`cached`: whether frozen features come from the user's cache, and go into it."""
+        if missing := set(model.card.modalities) - protocol.fusion.keys():
+            raise InputError(f"test.fusion has no weight for the model's {missing.pop()} stream")
+        self.protocol, self.runtime, self.probes = protocol, runtime, model.probes
+        self._encode = cached_features if cached else encode
+        self.networks: dict[TSN, SnippetReader] = {}
+        for name, network in model.networks.items():
+            inputs = cast(InputConfig, model.card.inputs)
             if protocol.crops == "whole":
                 require_any_size(network, inputs.crop)
-            self.networks.append(folded(network.to(runtime.device), inputs.crop))
-            self.readers.append(SnippetReader(name, network.length, *sizes))
+            self.networks[folded(network.to(runtime.device), inputs.crop)] = SnippetReader(
+                name, network.length, protocol.snippets, inputs.crop, inputs.short_side
+            )
+        self.readers = [*self.networks.values(), *(p.encoder.reader for p in self.probes.values())]
 
     def __call__(self, clips: Sequence[Clip]) -> list[Scores]:
-        results: list[Scores] = [{} for _ in clips]
-        for network, reader in zip(self.networks, self.readers, strict=True):
-            scores = score_clips(
-                network,
-                lambda output: {"logits": output.logits},
-                clips,
-                reader,
-                self.protocol.crops,
-                self.runtime,
+        logits, _ = self.look(clips)
+        return [{name: rows[n] for name, rows in logits.items()} for n in range(len(clips))]
+
+    def look(self, clips: Sequence[Clip]) -> tuple[Scores, list[np.ndarray]]:
+        """Logits with a row per clip; and the features of each probe, or else of each network."""
+        parts: dict[str, list[np.ndarray]] = defaultdict(list)
+        features = {}
+        for network, reader in self.networks.items():
+            own = stacked(
+                score_clips(network, _read_out, clips, reader, self.protocol.crops, self.runtime)
             )
-            for result, own in zip(results, scores, strict=True):
-                result[reader.modality] = own["logits"]
-        for clip, result in zip(clips, results, strict=True):
-            result["fused"] = fuse(result, self.protocol.fusion)
-            if not np.isfinite(result["fused"]).all():
+            parts[reader.modality].append(own["logits"])
+            features[reader.modality] = own["features"]
+        for name, frozen in self.probes.items():
+            rows = torch.from_numpy(np.stack([*self._encode(frozen.encoder, self.runtime, clips)]))
+            parts[name].append(frozen.head(rows).numpy())
+            features[name] = frozen.head.centred(rows).numpy()
+        logits = {name: np.mean(parts[name], axis=0) for name in sorted(parts, reverse=True)}
+        logits["fused"] = fuse(logits, self.protocol.fusion)
+        for clip, row in zip(clips, logits["fused"], strict=True):
+            if not np.isfinite(row).all():
                 raise InputError(f"the model's scores for {clip.path} are not finite")
-        return results
+        return logits, list(features.values())
+
+
+def _read_out(output: Output) -> dict[str, Tensor]:
+    return {"logits": output.logits, "features": output.taps[-1].mean(1)}
 
 
 def stacked(scores: Sequence[Scores]) -> Scores:

@@ -16,10 +16,12 @@ from tsda.datasets.batches import Batch, Plan, Planner, Row, Selection
 from tsda.datasets.clips import TrainingData
 from tsda.datasets.snippets import SnippetReader
 from tsda.engine.exchange import lessons
+from tsda.engine.frozen import Frozen
 from tsda.engine.inference import Scores, score_clips, stacked
 from tsda.engine.stream import Stream
 from tsda.errors import InputError
-from tsda.media.clip import Clip
+from tsda.media.clip import Clip, Modality
+from tsda.methods.co_training import surest_per_class
 from tsda.methods.schedule import Course, Progress
 from tsda.models.folding import folded
 
@@ -29,6 +31,7 @@ class Loop:
     streams: Sequence[Stream]  # In training order.
     data: TrainingData
     config: Config
+    frozen: Frozen | None = None  # The teacher in our own recipe.
 
     def __post_init__(self) -> None:
         sources, config = len(self.data.source), self.config
@@ -41,10 +44,19 @@ class Loop:
         """Train each stream for one epoch, yielding its record. `advance` adds up to 1."""
         stage = self._stage(epoch)
         turns: Iterable[tuple[Stream, Selection]] = [(s, Selection()) for s in self.streams]
-        if stage == 3 or (stage == 2 and self.streams[0].method.teacher):
+        if stage == 2 and self.frozen:
+            first, last = self.course.stage1_epochs, self.course.epochs
+            share = 0.5 + 0.5 * (epoch - first - 1) / (last - first)
+            selection = surest_per_class(self.frozen.with_votes(self.votes()).labels, share)
+            turns = [(stream, selection) for stream in self.streams]
+        elif stage == 3 or (stage == 2 and self.streams[0].method.teacher):
             turns = lessons(self.streams, self._score, self.course)
         for stream, selection in turns:
             yield self._train(stream, selection, epoch, advance)
+
+    def votes(self) -> dict[Modality, Tensor]:
+        """Each network's logits for the target."""
+        return {stream.modality: self._score(stream)["logits"] for stream in self.streams}
 
     def _stage(self, epoch: int) -> int:
         return 1 + (epoch > self.course.stage1_epochs) + (epoch > self.course.epochs)
@@ -53,7 +65,8 @@ class Loop:
         """`done` is the finished share of the epoch."""
         optimizer = self.config.optimizer
         p = min((epoch - 1 + done * (optimizer.decay != "epoch")) / self.course.epochs, 1)
-        return Progress(p, self._stage(epoch), optimizer.lr, optimizer.decay != "none")
+        last = epoch == self.course.stage1_epochs
+        return Progress(p, self._stage(epoch), optimizer.lr, optimizer.decay != "none", last)
 
     def _plan(self, stream: Stream, selection: Selection, epoch: int) -> Plan:
         fixed_steps = self.config.epoch_size != "source"

@@ -1,5 +1,6 @@
 """A stream: one modality's network inside its method, with an optimiser and a history."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,38 +16,46 @@ from tsda.engine.optimizer import build_optimizer
 from tsda.engine.runtime import Runtime
 from tsda.media.clip import Modality
 from tsda.methods import find_method
+from tsda.models import mmaction2
 from tsda.models.backbones import build_backbone, probe
 from tsda.models.tsn import TSN
 
 
+def build_network(modality: Modality, config: Config, classes: int) -> TSN:
+    own, model, crop = config.streams[modality], config.model, config.inputs.crop
+    backbone = build_backbone(model.backbone, None if own.checkpoint else model.pretrained, crop)
+    network = TSN(
+        backbone._replace(normalisation=mmaction2.NORMALISATION) if own.checkpoint else backbone,
+        modality,
+        own.length,
+        classes,
+        own.dropout,
+        model.partial_bn,
+        find_method(config.method)[0].bottleneck,
+        model.head_std,
+    )
+    if own.checkpoint:
+        mmaction2.start_from(network, Path(own.checkpoint).expanduser())
+    if modality == "flow":  # Some stems are more than one convolution.
+        probe(network.backbone, (network.planes, crop, crop), f"{model.backbone} on flow")
+    if config.test.crops == "whole":
+        require_any_size(network, crop)
+    if model.frozen_stages:
+        network.freeze(model.frozen_stages, crop)
+    return network
+
+
 class Stream:
     def __init__(self, modality: Modality, config: Config, classes: int, runtime: Runtime) -> None:
-        own, model, inputs = config.streams[modality], config.model, config.inputs
+        own, inputs = config.streams[modality], config.inputs
         self.modality, self.config, self.runtime = modality, own, runtime
         self.key = [config.seed, ("rgb", "flow").index(modality)]  # Starts every random draw.
         self.reader = SnippetReader(
             modality, own.length, inputs.snippets, inputs.crop, inputs.short_side
         )
         self.seed_torch(epoch=0)
-        backbone = build_backbone(model.backbone, model.pretrained, inputs.crop)
+        self.network = build_network(modality, config, classes)
         kind, options = find_method(config.method)
-        self.network = TSN(
-            backbone,
-            modality,
-            own.length,
-            classes,
-            own.dropout,
-            model.partial_bn,
-            kind.bottleneck,
-            model.head_std,
-        )
-        if modality == "flow":  # Some stems are more than one convolution.
-            shape = self.network.planes, inputs.crop, inputs.crop
-            probe(backbone.network, shape, f"{model.backbone} on flow")
-        if config.test.crops == "whole":
-            require_any_size(self.network, inputs.crop)
-        if model.frozen_stages:
-            self.network.freeze(model.frozen_stages, inputs.crop)
         self.method = kind(self.network, options).to(runtime.device)
         self.parallel: nn.Module = self.method  # Training calls this, which shares the gradients.
         if ranks.WORLD > 1:

@@ -22,9 +22,9 @@ from tsda.console import log, progress_bar
 from tsda.errors import InputError, listed
 from tsda.files import digest, sweep
 from tsda.flow.pyramid import Device, backend
-from tsda.flow.stored import flow_images
+from tsda.flow.stored import flow_images, require_two_frames
 from tsda.media import store
-from tsda.media.decoder import Decoder
+from tsda.media.decoder import Decoder, Library
 from tsda.media.store import Extraction, Layout, Record
 from tsda.ranks import usable_cores
 from tsda.schema import NewerFormatError, differences
@@ -56,6 +56,7 @@ def extract_videos(
     layout: Layout = "packed",
     workers: int | None = None,
     device: Device = "cpu",
+    library: Library = "pyav",
 ) -> Outcome:
     """Store each video (a key) at its output path (the value), unless it is there already."""
     workers = workers or usable_cores()
@@ -71,7 +72,9 @@ def extract_videos(
         ThreadPoolExecutor(workers) as kernels,
         ThreadPoolExecutor(workers) as readers,
     ):
-        extractor = _Extractor(settings, layout, device, kernels, threading.Semaphore(2 * workers))
+        extractor = _Extractor(
+            settings, layout, device, library, kernels, threading.Semaphore(2 * workers)
+        )
 
         def run(video: Path) -> bool:
             left = sizes[video]
@@ -110,6 +113,7 @@ class _Extractor:
     settings: Extraction
     layout: Layout
     device: Device
+    library: Library
     kernels: ThreadPoolExecutor
     slots: threading.Semaphore  # Bounds the decoded chunks that wait for a kernel.
     stop: threading.Event = field(default_factory=threading.Event)
@@ -139,8 +143,7 @@ class _Extractor:
                 count, last = count + len(chunk), chunk[-1:]
                 while pending and pending[0].done():
                     write_next()
-            if count < 2:
-                raise InputError(f"too short for flow: {count} of at least 2 frames")
+            require_two_frames(count)
             while pending:
                 write_next()
             record = Record(
@@ -172,7 +175,7 @@ class _Extractor:
         return record is not None and record.video_sha256 == sha256
 
     def _frames(self, video: Path, on_bytes: Callable[[int], None]) -> Generator[np.ndarray]:
-        decoder = self.decoders.setdefault(threading.current_thread(), Decoder())
+        decoder = self.decoders.setdefault(threading.current_thread(), Decoder(self.library))
         with closing(decoder.frames(video, self.settings.size)) as frames:
             for count, frame in enumerate(frames, 1):
                 limits.check(max(count, frame.promised), limits.CLIP_FRAMES, "frames")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
+from tsda.errors import InputError
 from tsda.flow.pyramid import Device, flows
 from tsda.media.store import Extraction, encode
 
@@ -13,6 +14,11 @@ def quantise(flow: np.ndarray, bound: int) -> np.ndarray:
     """Flow in pixels as bytes: -bound is 0, no motion is 128 and +bound is 255."""
     # One pass, which saturates. It rounds halves to even, so the offset is a shade over a half.
     return cv2.addWeighted(flow, 127.5 / bound, flow, 0, 127.50002, dtype=cv2.CV_8U)
+
+
+def require_two_frames(count: int) -> None:
+    if count < 2:
+        raise InputError(f"too short for flow: {count} of at least 2 frames")
 
 
 def flow_images(

@@ -8,8 +8,9 @@ import threading
 import weakref
 from collections.abc import Collection, Generator, Iterator
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from typing import IO, Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from tsda.media.resizing import Size, resize, stored_size
 
 if sys.platform == "linux":
     import fcntl
+
+Library = Literal["pyav", "decord", "skim"]  # "skim" is PyAV, decoding only the first frame.
 
 
 class Frame(NamedTuple):
@@ -32,7 +35,10 @@ class Frame(NamedTuple):
 class Decoder:
     """Reads one video at a time. Its process starts on first use, and again after a fault."""
 
-    def __init__(self) -> None:
+    def __init__(self, library: Library = "pyav") -> None:
+        if library == "decord" and not find_spec("decord"):
+            raise InputError("this decoder needs a package: pip install decord")
+        self._library = library
         self._process: _Process | None = None
 
     def frames(
@@ -41,7 +47,7 @@ class Decoder:
         """Every frame; with `wanted`, only those have an image. Faults come after the last one."""
         if not self._process or not self._process.stop.alive:
             self._process = _Process()
-        process, request = self._process, (path.absolute(), size, wanted)
+        process, request = self._process, (path.absolute(), size, wanted, self._library)
         try:
             answer = process.ask(request)
             while isinstance(answer, tuple):
@@ -110,12 +116,17 @@ def _end(child: subprocess.Popen, ended: threading.Event) -> None:
         pass
 
 
-def _answers(path: Path, size: Size, wanted: Collection[int] | None) -> Iterator[object]:
-    from tsda.media.video import decode_frames
+def _answers(
+    path: Path, size: Size, wanted: Collection[int] | None, library: Library
+) -> Iterator[object]:
+    from tsda.media.video import decode_frames, with_decord
 
     shape = None  # That of the first frame, should the video change size on the way.
     try:
-        for index, (*facts, convert) in enumerate(decode_frames(path)):
+        frames = (
+            with_decord(path) if library == "decord" else decode_frames(path, library == "skim")
+        )
+        for index, (*facts, convert) in enumerate(frames):
             image = None
             if wanted is None or index in wanted or (wanted and not index):
                 image = convert()

@@ -78,6 +78,7 @@ class StoredClip:
     identity: str
     record: Record | None  # None in frame folders that other tools made.
     series: dict[str, Series]  # By kind: "img", "x" and "y".
+    video: Path | None = None  # For a clip in the cache: the user's file.
 
     def count(self, modality: Modality) -> int:
         series = self.series.get(KINDS[modality][0])
@@ -95,6 +96,11 @@ class StoredClip:
         if len({image.shape for image in images.values()}) > 1:
             raise InputError(f"{self.path}: its images differ in size")
         return [images[key] for key in wanted]
+
+    def digest(self, modality: Modality, indices: Sequence[int]) -> str:
+        """Of what `read` would decode."""
+        files = (self._content(self.series[kind], i) for i in indices for kind in KINDS[modality])
+        return hashlib.sha256(b"".join(files)).hexdigest()
 
     def _content(self, series: Series, index: int) -> bytes:
         """Opening the ZIP would parse its whole directory, which takes longer than decoding."""

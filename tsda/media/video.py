@@ -16,6 +16,7 @@ from tsda import limits
 from tsda.errors import InputError
 
 ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")  # The GUID of that object.
+COMPARED_EVERY = 10  # Frames.
 
 
 class Decoded(NamedTuple):
@@ -25,12 +26,35 @@ class Decoded(NamedTuple):
     convert: Callable[[], np.ndarray]  # To upright RGB, which costs as much as decoding did.
 
 
-def read_frames(path: Path) -> Iterator[np.ndarray]:
-    return (frame.convert() for frame in decode_frames(path))
+def with_decord(path: Path) -> Iterator[Decoded]:
+    """decord's pictures, read in sequence.
+
+    It notices no damage, miscounts some files and garbles others, so PyAV decodes beside it.
+    """
+    import decord
+
+    try:
+        reader = None
+        for index, frame in enumerate(decode_frames(path)):
+            reader = reader or decord.VideoReader(str(path), num_threads=1)
+            image = reader.next().asnumpy()
+            if index % COMPARED_EVERY == 0 and not _look_alike(image, frame.convert()):
+                raise InputError(f"decord misreads frame {index + 1}; use the default decoder")
+            yield frame._replace(convert=image.view)
+    except (decord.DECORDError, RuntimeError, StopIteration) as error:
+        raise InputError(f"decord cannot read it; use the default decoder ({error})") from None
 
 
-def decode_frames(path: Path) -> Iterator[Decoded]:
-    """A cut-off file raises after its last frame, so read to the end."""
+def _look_alike(a: np.ndarray, b: np.ndarray) -> bool:
+    """Two builds of FFmpeg may round colours differently."""
+    return a.shape == b.shape and np.abs(a.astype(np.int16) - b).mean() < 1.5
+
+
+def decode_frames(path: Path, skim: bool = False) -> Iterator[Decoded]:
+    """A cut-off file raises after its last frame, so read to the end.
+
+    To `skim` is to decode the first frame alone, and to repeat it for each further packet.
+    """
     if path.stat().st_size == 0:
         raise InputError("empty file")
     try:
@@ -40,14 +64,14 @@ def decode_frames(path: Path) -> Iterator[Decoded]:
             path.open("rb") as file,
             av.open(file, "r", options=options, metadata_errors="ignore") as container,
         ):
-            yield from _decode(container)
+            yield from _decode(container, skim)
             if container.format.name == "asf":
                 _check_asf_size(path)
     except av.FFmpegError as error:
         raise InputError(f"unreadable: {error.strerror}") from None
 
 
-def _decode(container: InputContainer) -> Iterator[Decoded]:
+def _decode(container: InputContainer, skim: bool) -> Iterator[Decoded]:
     stream = container.streams.best("video")
     if not isinstance(stream, VideoStream):
         raise InputError("no video stream")
@@ -58,7 +82,7 @@ def _decode(container: InputContainer) -> Iterator[Decoded]:
     stream.codec_context.options["max_pixels"] = str(limits.VIDEO_PIXELS)  # Frames may grow later.
     stream.codec_context.thread_count = 1  # Videos are decoded side by side.
     to_rgb, interval = VideoReformatter(), 1 / float(stream.guessed_rate or 25)
-    seconds, stamp = -interval, None
+    seconds, stamp, first = -interval, None, None
     promised = len(stream.index_entries)
     packets, bytes_read, ends = 0, 0, {stream.index: 0.0}
     for packet in container.demux():
@@ -70,7 +94,12 @@ def _decode(container: InputContainer) -> Iterator[Decoded]:
             ends[index] = max(ends.get(index, 0.0), end)
         if index == stream.index:
             packets += packet.size > 0
-            for frame in stream.decode(packet):
+            if skim and first and packet.size:  # The last, empty packet drains the decoder.
+                frames = [] if packet.is_discard else [first]
+            else:
+                frames = stream.decode(packet)
+            for frame in frames:
+                first = first or frame
                 # Stamps are missing in raw streams, and out of order in AVI files with B-frames.
                 now = _decoding_time(packet) if container.format.name == "avi" else frame.time
                 gap = 0.0 if now is None or stamp is None else now - stamp

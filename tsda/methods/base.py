@@ -15,7 +15,7 @@ from tsda.schema import Schema
 
 METHODS = Registry("method", scope="tsda")
 
-Teacher = Literal["self", "other", "average"]
+Teacher = Literal["self", "other", "average", "frozen"]
 
 
 class Step(NamedTuple):

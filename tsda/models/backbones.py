@@ -1,6 +1,6 @@
 """Backbones. Each gives four taps, pooled to (images, channels)."""
 
-from pathlib import Path
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -11,7 +11,10 @@ from tsda.models.bninception import BNInception
 from tsda.models.bninception_weights import default_weights, load_weights
 from tsda.models.digits import DIGIT_NETWORKS
 from tsda.models.normalisation import IMAGENET, SYMMETRIC, Normalisation
-from tsda.models.weights import fill, load_tensors
+from tsda.models.weights import fill, load_tensors, weights_file
+
+# A user's own backbone is added here, by a module in the config's `custom_imports`.
+BACKBONES: dict[str, Callable[[], nn.Module]] = {**DIGIT_NETWORKS}
 
 
 class Backbone(NamedTuple):
@@ -22,25 +25,24 @@ class Backbone(NamedTuple):
 
 def build_backbone(name: str, pretrained: str | None, crop: int) -> Backbone:
     """`pretrained` is "imagenet", the path of a weights file, or None for random weights."""
-    file = None if pretrained in ("imagenet", None) else Path(str(pretrained)).expanduser()
-    if file and not file.is_file():
-        raise InputError(f"model.pretrained: no such file: {file}")
+    file = weights_file(pretrained)
     network: nn.Module
     if name == "bninception":
         if crop % 32:
             raise InputError(f"inputs.crop: BN-Inception needs a multiple of 32, not {crop}")
         network = BNInception()
         normalisation = load_weights(network, file or default_weights()) if pretrained else IMAGENET
-    elif name in DIGIT_NETWORKS:
+    elif name in BACKBONES:
         if pretrained == "imagenet":
             raise InputError(f"{name} has no ImageNet weights: set model.pretrained to None")
-        network, normalisation = DIGIT_NETWORKS[name](), SYMMETRIC
+        network = BACKBONES[name]()
+        normalisation = getattr(network, "normalisation", SYMMETRIC)
         if file:
             fill(network, load_tensors(file), file)
     else:
         from tsda.models.timm_backbone import from_timm  # Seconds to import.
 
-        network, normalisation = from_timm(name, pretrained == "imagenet", file, crop)
+        network, normalisation = from_timm(name, pretrained, crop)
     return Backbone(network, probe(network, (3, crop, crop), f"{name} at {crop} px"), normalisation)
 
 

@@ -3,25 +3,26 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Self, cast
 
-from pydantic import Field
+from pydantic import Field, model_validator
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import nn
 
-from tsda.config import InputConfig, Length, TestingConfig
+from tsda.config import EncoderConfig, InputConfig, Length, TestingConfig
 from tsda.errors import InputError
 from tsda.files import write_bytes
 from tsda.media.clip import Kind, Modality
 from tsda.media.store import Extraction
 from tsda.models.backbones import build_backbone
 from tsda.models.normalisation import Normalisation
+from tsda.models.probe import Probe, blank_probe
 from tsda.models.tsn import TSN
 from tsda.models.weights import fill
 from tsda.schema import Schema, check_format
 
-FORMAT = 1
+FORMAT = 2  # Format 1 is the same without probes.
 
 
 class StreamCard(Schema):
@@ -36,10 +37,21 @@ class Card(Schema):
 
     format: int = FORMAT
     classes: Annotated[list[str], Field(min_length=2, max_length=100_000)]
-    streams: Annotated[dict[Modality, StreamCard], Field(min_length=1)]
+    streams: dict[Modality, StreamCard] = Field(default_factory=dict)  # The networks.
+    inputs: InputConfig | None = None  # Theirs.
+    frozen: EncoderConfig | None = None  # The probes.
     extraction: Extraction | None  # None in a model of images.
-    inputs: InputConfig
     test: TestingConfig
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if not self.modalities or (self.streams and not self.inputs):
+            raise ValueError("it needs streams and their inputs, or frozen features")
+        return self
+
+    @property
+    def modalities(self) -> list[Modality]:
+        return sorted({*self.streams, *(self.frozen.streams if self.frozen else ())}, reverse=True)
 
     @property
     def kind(self) -> Kind:
@@ -50,10 +62,12 @@ class Card(Schema):
 class Model:
     card: Card
     networks: dict[Modality, TSN]
+    probes: dict[Modality, Probe]
 
 
 def _as_one(model: Model) -> nn.Module:
-    return nn.ModuleDict({str(modality): network for modality, network in model.networks.items()})
+    parts: dict[Any, nn.Module] = {**model.networks}
+    return nn.ModuleDict(parts | {f"{name}_probe": probe for name, probe in model.probes.items()})
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -72,12 +86,15 @@ def load_model(path: Path) -> Model:
         raise InputError(f"{path}: not a whole model file ({error})") from None
     check_format(values, FORMAT, path)
     card = Card.check(values, path)
-    model = Model(card, {})
+    model = Model(card, {}, {})
     for modality, stream in card.streams.items():
-        backbone = build_backbone(stream.backbone, None, card.inputs.crop)
+        backbone = build_backbone(stream.backbone, None, cast(InputConfig, card.inputs).crop)
         backbone = backbone._replace(normalisation=stream.normalisation)
         model.networks[modality] = TSN(
             backbone, modality, stream.length, len(card.classes), bottleneck=stream.bottleneck
         ).eval()
+    if card.frozen:
+        for modality in card.frozen.streams:
+            model.probes[modality] = blank_probe(modality, card.frozen, len(card.classes))
     fill(_as_one(model), tensors, path)
     return model

@@ -1,7 +1,6 @@
 """Any model of timm that declares four feature stages, as a backbone."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import timm
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 
 from tsda.errors import InputError
 from tsda.models.normalisation import Normalisation
-from tsda.models.weights import fill, load_tensors
+from tsda.models.weights import fill, load_tensors, weights_file
 
 
 class Tapped(nn.Module):
@@ -41,19 +40,25 @@ class Tapped(nn.Module):
         return [*taps, last]
 
 
-def from_timm(
-    name: str, download: bool, file: Path | None, crop: int
-) -> tuple[Tapped, Normalisation]:
+def load_timm(name: str, pretrained: str | None, size: int) -> Any:
+    """The model without its classifier. `pretrained` is as in `build_backbone`."""
     if not timm.is_model(name):  # This also keeps a model file from naming a hub or a folder.
-        raise InputError(f"model.backbone: {name!r} is neither one of tsda's nor a model in timm")
-    config = timm.get_pretrained_cfg(name.partition(".")[0])
-    size = {"img_size": crop} if config and config.fixed_input_size else {}
-    model = _create(name, download, {} if file else size)
+        raise InputError(
+            f"the backbone {name!r} is not one of tsda's or timm's, nor from custom imports"
+        )
+    file, config = weights_file(pretrained), timm.get_pretrained_cfg(name.partition(".")[0])
+    sized = {"img_size": size} if config and config.fixed_input_size else {}
+    model = _create(name, pretrained == "imagenet", {} if file else sized)
     if file:
         fill(model, load_tensors(file), file)  # timm itself would leave missing layers random.
-        if size:  # It fits position codes to the size as it loads them.
+        if sized:  # It fits position codes to the size as it loads them.
             weights = {"state_dict": model.state_dict()}
-            model = _create(name, True, size | {"pretrained_cfg_overlay": weights})
+            model = _create(name, True, sized | {"pretrained_cfg_overlay": weights})
+    return model
+
+
+def from_timm(name: str, pretrained: str | None, crop: int) -> tuple[Tapped, Normalisation]:
+    model = load_timm(name, pretrained, crop)
     layers = _inner_taps(model)
     known = dict(model.named_modules())
     if len(layers) != 3 or any(layer["module"] not in known for layer in layers):
@@ -68,7 +73,7 @@ def _create(name: str, pretrained: bool, options: Mapping[str, Any]) -> Any:
     except Exception as error:  # From timm or from the hub's client.
         advice = (
             f" Fetch model.safetensors from https://huggingface.co/timm/{name} "
-            "and give its path as the config's model.pretrained"
+            "and give its path as `pretrained`, beside the config's `backbone`"
         )
         raise InputError(f"cannot build {name} ({error}).{advice if pretrained else ''}") from None
     if isinstance(model, VGG):  # The SPCAN paper's VGG has no fc6 or fc7.

@@ -10,6 +10,14 @@ from torch import nn
 from tsda.errors import InputError, listed
 
 
+def weights_file(pretrained: str | None) -> Path | None:
+    """The file that a config's `pretrained` names, if it names one."""
+    file = None if pretrained in ("imagenet", None) else Path(str(pretrained)).expanduser()
+    if file and not file.is_file():
+        raise InputError(f"pretrained: no such file: {file}")
+    return file
+
+
 def load_tensors(path: Path) -> dict[str, Any]:
     """From PyTorch's own format, or from safetensors."""
     try:
@@ -38,4 +46,5 @@ def fill(
         else:
             tensor.copy_(stored[name].reshape_as(tensor))
     if faults:
-        raise InputError(f"{path}: these weights do not fit the network:{listed(faults, most=5)}")
+        hint = "\nOne of mmaction2's goes in streams.rgb.checkpoint." * ("state_dict" in stored)
+        raise InputError(f"{path}: these weights do not fit the network:{listed(faults, 5)}{hint}")

@@ -1,0 +1,137 @@
+"""Find what would spoil a run, in seconds: videos are skimmed, and nothing is extracted."""
+
+import shutil
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.filesize import decimal
+
+from tsda.apis.options import PathLike, configured, resolved
+from tsda.apis.setup import Domains, build_parts, list_domains, same_clips, strange_classes
+from tsda.config import RunConfig
+from tsda.datasets.cache import cached_path
+from tsda.datasets.clips import check_repeats, open_clips
+from tsda.datasets.entry import Entry, is_video
+from tsda.datasets.labels import class_numbers
+from tsda.datasets.listing import list_entries
+from tsda.engine.runtime import choose_runtime
+from tsda.errors import InputError
+from tsda.files import cache_folder, digest, each_file, nearest_existing, require_writable
+from tsda.flow.stored import require_two_frames
+from tsda.media.clip import Kind
+from tsda.media.decoder import Decoder
+from tsda.media.store import Extraction, encode
+from tsda.shipped import DEFAULT_CONFIG
+
+FLOW_BYTES_PER_PIXEL = 0.12  # Of both JPEG files of a field; docs/data.md has its spread.
+
+
+@dataclass
+class Checked:
+    facts: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.faults.append(str(error))
+
+
+def check(
+    config: PathLike = DEFAULT_CONFIG,
+    *,
+    source: PathLike | None = None,
+    target: PathLike | None = None,
+    work_dir: PathLike | None = None,
+    cfg_options: Mapping[str, Any] | None = None,
+) -> Checked:
+    """It raises only if the config or the listing of the data is at fault."""
+    file = configured(config, cfg_options, source=source, target=target, work_dir=work_dir)
+    cfg, kind = resolved(file)
+    domains, checked = list_domains(cfg, kind), Checked()
+    sets = {"source": domains.sources, "target": domains.targets}
+    if cfg.test_data:
+        with checked.noting_faults():
+            sets["test set"] = list_entries(Path(cfg.test_data), kind)
+            class_numbers(
+                Path(cfg.test_data), sets["test set"], domains.classes, cfg.rename_classes
+            )
+    counts = Counter(domains.labels)
+    checked.facts += [f"{name}: {len(entries)} {kind}s" for name, entries in sets.items()]
+    checked.facts += ["source clips per class:"]
+    checked.facts += [f"  {counts[k]:6}  {name}" for k, name in enumerate(domains.classes)]
+    checked.faults += strange_classes(cfg, domains)
+    needs = {cache_folder(): _check_files(cfg, sets, checked)}
+    with checked.noting_faults():
+        needs[Path(cfg.work_dir)] = _check_weights(cfg, kind, domains)
+    for folder, needed in needs.items():
+        with checked.noting_faults():
+            require_writable(folder)
+            free = shutil.disk_usage(nearest_existing(folder)).free
+            line = f"disk: about {decimal(needed)} more in {folder}, which has {decimal(free)} free"
+            (checked.facts if needed < free else checked.faults).append(line)
+    return checked
+
+
+def _check_files(cfg: RunConfig, sets: Mapping[str, Sequence[Entry]], checked: Checked) -> int:
+    """Returns the bytes that extraction will add to the cache."""
+    entries = list({entry.path: entry for own in sets.values() for entry in own}.values())
+    identities: dict[Path, str] = {}
+    settings = cfg.extraction
+    if ready := [entry for entry in entries if not is_video(entry.path)]:
+        with checked.noting_faults():
+            clips, stated = open_clips(ready, cfg.modalities, cfg.extraction)
+            identities |= {clip.path: clip.identity for clip in clips}
+            settings = stated or settings
+    decoders: dict[threading.Thread, Decoder] = defaultdict(partial(Decoder, "skim"))
+    sizes: list[int] = []
+
+    def skim(video: Path) -> None:
+        identities[video] = digest(video)
+        if not cached_path(identities[video], settings).exists():
+            sizes.append(_stored_bytes(video, decoders[threading.current_thread()], settings))
+
+    with checked.noting_faults():
+        each_file(skim, [entry.path for entry in entries if is_video(entry.path)], "videos")
+    known = {
+        name: {entry.path: identities[entry.path] for entry in own if entry.path in identities}
+        for name, own in sets.items()
+    }
+    for name, own in known.items():
+        with checked.noting_faults():
+            check_repeats(own)
+        if name != "source":
+            checked.faults += same_clips(known["source"], own, name)
+    return sum(sizes)
+
+
+def _stored_bytes(video: Path, decoder: Decoder, settings: Extraction) -> int:
+    try:
+        images = [frame.image for frame in decoder.frames(video, settings.size, wanted={0})]
+        require_two_frames(len(images))
+    except InputError as error:
+        raise InputError(f"{video}: {error}") from None
+    first = np.asarray(images[0])
+    return len(images) * round(
+        len(encode(first)) + FLOW_BYTES_PER_PIXEL * first[..., 0].size + 1000
+    )
+
+
+def _check_weights(cfg: RunConfig, kind: Kind, domains: Domains) -> int:
+    """Returns the bytes of the run's folder."""
+    runtime = choose_runtime(cfg.device, cfg.precision, workers=0)
+    streams, encoders = build_parts(cfg, kind, len(domains.classes), runtime)
+    trained, frozen = (
+        sum(tensor.nbytes for part in parts for tensor in part.state_dict().values())
+        for parts in ([stream.method for stream in streams], encoders.values())
+    )
+    return 4 * trained + 6 * frozen  # The checkpoint, the model, and a recipe's candidates.

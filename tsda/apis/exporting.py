@@ -1,0 +1,164 @@
+"""A model as one ONNX graph, from a clip's sampled bytes to the fused probabilities."""
+
+import json
+import logging
+import warnings
+from collections import defaultdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tsda.apis.options import PathLike
+from tsda.console import log
+from tsda.datasets.snippets import SnippetReader
+from tsda.datasets.transforms import evaluation_views
+from tsda.engine.inference import Scorer
+from tsda.engine.runtime import choose_runtime
+from tsda.errors import InputError
+from tsda.files import require_writable, write_bytes, write_text
+from tsda.models.model_file import Card, load_model
+from tsda.models.tsn import TSN
+
+TOLERANCE = 1e-3  # Of a probability.
+
+STEPS = {
+    "frames": "Decode every frame as upright RGB, and scale it to extraction.size: a short side, "
+    "or width and height, or 0 for unchanged. An image is one frame, at its own size.",
+    "flow": "Field i is tsda.flow.tvl1 from grey frame i to i + 1, with extraction.preset. Store "
+    "each value v as round(127.5 * (1 + v / extraction.bound)), within 0 to 255.",
+    "storage": "tsda passes a video's frames and each plane of flow through JPEG at quality 95.",
+    "sampling": "Of n frames or fields, snippet k starts at floor(max(n - length + 1, 0)"
+    " * (2k + 1) / (2 * snippets)) and takes `length` of them; past the end, the last one repeats.",
+    "inputs": "Scale each image to short_side, keeping its aspect. Channels are R, G, B,"
+    " or x, y, x, y and so on. Crops, normalisation and fusion are inside the graph.",
+}
+
+
+class Graph(nn.Module):
+    """What `Scorer` does for one clip, with an input for each of its readers."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        super().__init__()
+        self.networks, self.probes = (
+            nn.ModuleList(scorer.networks),
+            nn.ModuleList(scorer.probes.values()),
+        )
+        self.readers, self.protocol = scorer.readers, scorer.protocol
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        parts = defaultdict(list)
+        for part, reader, x in zip(
+            [*self.networks, *self.probes], self.readers, inputs, strict=True
+        ):
+            if isinstance(part, TSN):
+                views = evaluation_views(x, reader.modality, reader.crop, self.protocol.crops)
+                parts[reader.modality].append(part(torch.stack(list(views))).logits.mean(0))
+            else:
+                parts[reader.modality].append(part.head(part.encoder([x]))[0])
+        logits = {name: torch.stack(parts[name]).mean(0) for name in sorted(parts, reverse=True)}
+        weights = {name: self.protocol.fusion[name] for name in logits}
+        fused = torch.stack([weights[name] * own for name, own in logits.items()]).sum(0)
+        return (fused / sum(weights.values())).softmax(0), fused, *logits.values()
+
+
+def export(model: PathLike, out: PathLike | None = None) -> Path:
+    """Returns the path of the ONNX file. The description has the same name, ending in .json."""
+    out = Path(out or Path(model).with_suffix(".onnx"))
+    if out.suffix.lower() != ".onnx":
+        raise InputError(f"--out: expected a name that ends in .onnx, got {out}")
+    if not all(map(find_spec, ("onnxscript", "onnxruntime"))):
+        raise InputError("export needs two more packages: pip install onnxscript onnxruntime")
+    described = out.with_suffix(".json")
+    if described.exists() and not out.exists():
+        raise InputError(f"the description would overwrite {described}: choose another --out")
+    require_writable(out.parent)
+    loaded = load_model(Path(model))
+    card, graph = (
+        loaded.card,
+        Graph(Scorer(loaded, loaded.card.test, choose_runtime("cpu", "fp32", 0))),
+    )
+    names = [*card.streams, *(f"frozen_{name}" for name in loaded.probes)]
+    inputs = dict(zip(names, graph.readers, strict=True))
+    outputs = ["probabilities", "fused_logits", *(f"{name}_logits" for name in card.modalities)]
+    content = _converted(graph.eval().requires_grad_(False), inputs, outputs)
+    error = _largest_error(graph, content, inputs)
+    if not error <= TOLERANCE:
+        raise InputError(f"the exported graph differs from the model by {error:.2g}; not written")
+    write_bytes(out, content)
+    description = _description(card, inputs, outputs)
+    write_text(described, json.dumps(description, indent=1) + "\n")
+    log.info(f"Wrote {out} and {described}; onnxruntime is within {error:.1g}")
+    return out
+
+
+def _noise(reader: SnippetReader, height: float, width: float) -> Tensor:
+    channels = 2 * reader.length if reader.modality == "flow" else 3
+    shape = reader.snippets, channels, *(round(reader.short_side * n) for n in (height, width))
+    return torch.from_numpy(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+
+
+def _median(x: Any, dim: int, keepdim: bool = False) -> tuple[Any, Any]:
+    """ONNX has none. It is the largest of the smaller half."""
+    from onnxscript import opset18 as op
+
+    count = op.Shape(x, start=dim, end=dim + 1)
+    values, indices = op.TopK(x, op.Sub(count, op.Div(count, [2])), axis=dim, largest=0)
+    return op.Gather(values, -1, axis=dim), op.Gather(indices, -1, axis=dim)
+
+
+def _converted(graph: Graph, inputs: dict[str, SnippetReader], outputs: list[str]) -> bytes:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    free = {2: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program: Any = torch.onnx.export(
+                graph,
+                tuple(_noise(reader, 1.3, 1.7) for reader in inputs.values()),
+                input_names=list(inputs),
+                output_names=outputs,
+                dynamic_shapes=((free,) * len(inputs),),
+                custom_translation_table={torch.ops.aten.median.dim: _median},
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise InputError(f"this model cannot be exported: {error.__cause__ or error}") from None
+    return program.model_proto.SerializeToString()
+
+
+def _largest_error(graph: Graph, content: bytes, inputs: dict[str, SnippetReader]) -> float:
+    """On a wide clip and a tall one."""
+    import onnxruntime
+
+    session, errors = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"]), []
+    for aspect in ((1, 4 / 3), (16 / 9, 1)):
+        tensors = {name: _noise(reader, *aspect) for name, reader in inputs.items()}
+        (theirs,) = session.run(["probabilities"], {k: v.numpy() for k, v in tensors.items()})
+        errors.append(np.abs(theirs - graph(*tensors.values())[0].numpy()).max())
+    return float(np.max(errors))
+
+
+def _description(
+    card: Card, inputs: dict[str, SnippetReader], outputs: list[str]
+) -> dict[str, Any]:
+    return {
+        "format": 1,
+        "classes": card.classes,
+        "extraction": card.extraction and card.extraction.model_dump(),
+        "inputs": {
+            name: {
+                "of": reader.modality,
+                "type": "uint8",
+                "shape": [*_noise(reader, 0, 0).shape[:2], "height", "width"],
+                "snippets": reader.snippets,
+                "length": reader.length,
+                "short_side": reader.short_side,
+            }
+            for name, reader in inputs.items()
+        },
+        "outputs": outputs,
+        "preprocessing": {k: v for k, v in STEPS.items() if card.extraction or k != "flow"},
+    }

@@ -1,0 +1,44 @@
+"""The frozen part of a recipe: features, the heads that the guard chooses among, and teaching."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tsda import ranks
+from tsda.config import RunConfig
+from tsda.datasets.clips import TrainingData
+from tsda.engine.features import cached_features
+from tsda.engine.runtime import Runtime
+from tsda.media.clip import Modality
+from tsda.models.encoder import Encoder
+from tsda.recipes.guard import choose_heads
+from tsda.recipes.self_training import PRIORS, Candidate, SelfTraining
+
+
+class Frozen:
+    def __init__(
+        self,
+        encoders: Mapping[Modality, Encoder],
+        data: TrainingData,
+        config: RunConfig,
+        runtime: Runtime,
+    ) -> None:
+        source, target = {}, {}
+        for name, encoder in encoders.items():
+            read = partial(cached_features, encoder, runtime)
+            rows = torch.from_numpy(np.stack(ranks.sharded(read, data.source + data.target)))
+            source[name], target[name] = rows.split([len(data.source), len(data.target)])
+        one_hot = functional.one_hot(torch.tensor(data.labels), len(data.classes)).float()
+        self._training = SelfTraining(
+            source, one_hot, target, config.test.fusion, config.self_training
+        )
+        self.candidates = self._training.candidates()
+        self.choice = choose_heads(self.candidates)
+
+    def with_votes(self, votes: Mapping[Modality, Tensor]) -> Candidate:
+        """The guard's choice, trained again with a say for networks that gave these logits."""
+        return self._training.self_trained(PRIORS[self.choice.name], votes)

@@ -1,0 +1,75 @@
+"""What a run found out about itself without target labels, as kept in its folder."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from tsda.errors import InputError
+from tsda.files import write_text
+from tsda.schema import Schema, check_format
+
+FORMAT = 1
+FINDINGS_NAME = "findings.json"
+
+
+class Agreement(Schema):
+    alike: float  # The share of clips that two models give the same label.
+    chance: float  # What their class shares alone would give.
+
+    def exceeds_chance(self, kappa: float) -> bool:
+        """By this share of the room above it: Cohen's kappa."""
+        return self.alike - self.chance > kappa * (1 - self.chance)
+
+
+class Example(Schema):
+    row: dict[str, str | float]  # As `predict` writes it.
+    jpeg: Annotated[str, Field(pattern=r"^[A-Za-z0-9+/=]*$")]  # In base 64.
+
+
+class Sample(Schema):
+    """Of the target."""
+
+    clips: int
+    gap: float
+    shares: list[float]  # Of the predicted classes.
+    collapsed: bool
+    agreement: Agreement | None  # Of the streams.
+    source_only_agreement: Agreement | None
+    source_only_shares: list[float] | None
+    changed: float | None  # The share of clips that the source-only model labels otherwise.
+    mapped_classes: list[int]  # True for the source clips, which come first; else predicted.
+    mapped_sources: int
+    maps: list[list[tuple[float, float]]]  # By t-SNE: before, and after.
+    examples: dict[str, list[Example]]
+
+
+class Findings(Schema):
+    format: int = FORMAT
+    method: str
+    classes: list[str]
+    source_clips: int
+    target_clips: int
+    source_shares: list[float]
+    candidates: list[Annotated[str, Field(pattern=r"^\w+$")]] = Field(default_factory=list)
+    name: str | None = None  # Of the guard's choice. The papers' methods have no guard.
+    reason: str = ""
+    trusted: bool = True
+    sample: Sample | None = None
+
+
+def write_findings(folder: Path, findings: Findings) -> None:
+    write_text(folder / FINDINGS_NAME, findings.model_dump_json() + "\n")
+
+
+def read_findings(folder: Path) -> Findings:
+    path = folder / FINDINGS_NAME
+    if not path.is_file():
+        raise InputError(f"{folder} holds no finished run; `tsda train --resume` completes one")
+    try:
+        values = json.loads(path.read_bytes())
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path}: damaged ({error})") from None
+    check_format(values, FORMAT, path)
+    return Findings.check(values, path)

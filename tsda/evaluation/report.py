@@ -1,0 +1,47 @@
+"""A run's report: one HTML file that needs nothing else, made from what the run's folder holds."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from tsda.errors import InputError
+from tsda.evaluation.curves import RECORDS_NAME, curves
+from tsda.evaluation.findings import read_findings
+from tsda.evaluation.verdict import is_worrying, verdict
+from tsda.files import write_text
+
+REPORT_NAME = "report.html"
+METRICS_NAME = "metrics.json"
+
+
+def write_report(folder: Path) -> Path:
+    from tsda.evaluation import plots  # matplotlib takes a while to import.
+
+    findings = read_findings(folder)
+    sample = findings.sample
+    template = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
+    try:
+        lines = curves(_json_lines(folder / RECORDS_NAME))
+        tested = folder / METRICS_NAME
+        page = jinja2.Template(
+            template, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
+        ).render(
+            findings=findings,
+            sample=sample,
+            verdict=verdict(findings),
+            worrying=is_worrying(findings),
+            colours=plots.class_colours(len(findings.classes)),
+            curves={title: plots.line_chart(own) for title, own in lines.items()},
+            maps=plots.domain_maps(sample, len(findings.classes)) if sample else [],
+            metrics=json.loads(tested.read_bytes()) if tested.exists() else None,
+        )
+    except (LookupError, TypeError, ValueError, jinja2.UndefinedError) as error:
+        raise InputError(f"{folder}: its records are damaged ({error!r})") from None
+    write_text(folder / REPORT_NAME, page.encode(errors="replace").decode())
+    return folder / REPORT_NAME
+
+
+def _json_lines(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []

@@ -1,0 +1,49 @@
+"""A probe: frozen features of one modality, with a linear classifier on them."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tsda.config import EncoderConfig
+from tsda.media.clip import Modality
+from tsda.models.appearance import AppearanceEncoder
+from tsda.models.encoder import Encoder
+from tsda.models.motion import MotionEncoder
+
+
+class Head(nn.Module):
+    centre: Tensor
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(self, centre: Tensor, weight: Tensor, bias: Tensor) -> None:
+        """`weight` is (features, classes)."""
+        super().__init__()
+        for name, tensor in (("centre", centre), ("weight", weight), ("bias", bias)):
+            self.register_buffer(name, tensor)
+
+    def centred(self, features: Tensor) -> Tensor:
+        return functional.normalize(features - self.centre)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.centred(features) @ self.weight + self.bias
+
+
+class Probe(nn.Module):
+    def __init__(self, encoder: Encoder, head: Head) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, head
+
+
+def build_encoder(modality: Modality, config: EncoderConfig, pretrained: str | None) -> Encoder:
+    if modality == "flow":
+        return MotionEncoder(config.snippets)
+    return AppearanceEncoder(config.backbone, pretrained, config.size, config.snippets)
+
+
+def blank_probe(modality: Modality, config: EncoderConfig, classes: int) -> Probe:
+    encoder = build_encoder(modality, config, None)
+    width = encoder.width
+    return Probe(
+        encoder, Head(torch.zeros(width), torch.zeros(width, classes), torch.zeros(classes))
+    )
