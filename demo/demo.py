@@ -8,17 +8,22 @@ import subprocess
 import sys
 from pathlib import Path
 
+from picture import draw
 from render import ACTIONS, DOMAINS, HEIGHT, render_set
 
 ROOT = Path(__file__).resolve().parents[1]
 WORK = Path("work_dirs/demo")
 CLIPS_PER_CLASS = 16
-CONFIGS = {"Source only": "source_only_small", "TS-SPCAN": "ts_spcan_small"}
 # The smallest ResNet in timm, from random weights, so it needs more epochs before it selects.
 OPTIONS = (
     "model.backbone=test_resnet model.pretrained=None inputs.crop=48 inputs.short_side=56 "
     "inputs.snippets=2 optimizer.lr=0.01 epochs=24 stage1=0.6"
 ).split()
+RUNS = {
+    "Source only": ("source_only_small", OPTIONS),
+    "TS-SPCAN": ("ts_spcan_small", OPTIONS),
+    "quick, flow alone": ("quick", ["frozen.streams=[flow]"]),  # Its RGB half needs a download.
+}
 
 
 def run(tool: str, *arguments: object) -> None:
@@ -37,17 +42,21 @@ def main() -> None:
 
     source, target = (WORK / "clips" / domain for domain in DOMAINS)
     results = {}
-    for title, name in CONFIGS.items():
+    for title, (name, options) in RUNS.items():
         common = f"configs/{name}.py", "--target", target, "--work-dir", WORK / name
-        run("train", *common, "--source", source, "--cfg-options", *OPTIONS)
+        run("train", *common, "--source", source, "--cfg-options", *options)
         run("test", *common)
         results[title] = json.loads((ROOT / WORK / name / "metrics.json").read_text())["top1"]
 
     print("\nAccuracy by night in percent, with labels by day alone")
-    print(f"{'':12}{'RGB':>8}{'flow':>8}{'fused':>8}")
+    print(f"{'':18}{'RGB':>8}{'flow':>8}{'fused':>8}")
     for title, top1 in results.items():
-        print(f"{title:12}{top1['rgb']:8.1f}{top1['flow']:8.1f}{top1['fused']:8.1f}")
-    print("The videos are synthetic. For real footage see docs/results.md.")
+        cells = (f"{top1[k]:8.1f}" if k in top1 else " " * 8 for k in ("rgb", "flow", "fused"))
+        print(f"{title:18}{''.join(cells)}")
+    fused = {title: top1["fused"] for title, top1 in results.items()}
+    draw(ROOT / WORK / "clips", fused, ROOT / WORK / "demo.png")
+    print(f"See {WORK}/demo.png, and the report.html in each run's folder.")
+    print("The videos are synthetic. For real footage see docs/recipes.md.")
 
 
 if __name__ == "__main__":

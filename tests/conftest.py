@@ -46,7 +46,7 @@ def domains(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
-    """The same for our own recipes, whose motion features ignore a moving camera."""
+    """The same for our own recipes: an actor before a fixed camera."""
     root = tmp_path_factory.mktemp("scenes")
     return make_scenes(root / "source", 4, 0), make_scenes(root / "target", 6, 1, brightness=0.8)
 

@@ -188,3 +188,17 @@ def test_videos_outside_a_lists_folder_keep_their_class_folder(tmp_path, extract
     (tmp_path / "lists/one.txt").write_text("../in/run/a.mkv")
     assert extract(videos="lists/one.txt") == 0
     assert tree(tmp_path / "out") == ["run/a.clip"]
+
+
+def test_a_namesake_from_another_folder_replaces_no_clip(tmp_path, capsys):
+    def extract(name):
+        return main(["extract-flow", str(tmp_path / name), str(tmp_path / "out"), "--short-side=0"])
+
+    for seed, name in enumerate(("day", "night")):
+        write_pan(tmp_path / name / "a.mkv", seed=seed)
+    assert extract("day") == 0
+    before = (tmp_path / "out" / "a.clip").read_bytes()
+    assert extract("night") == 1 and "day/a.mkv, not of" in capsys.readouterr().err
+    assert (tmp_path / "out" / "a.clip").read_bytes() == before
+    write_pan(tmp_path / "day" / "a.mkv", seed=2)
+    assert extract("day") == 0 and (tmp_path / "out" / "a.clip").read_bytes() != before

@@ -11,10 +11,11 @@ from tsda.datasets.transforms import flip
 from tsda.evaluation.evidence import agreement, domain_gap, has_collapsed
 from tsda.flow.stored import quantise
 from tsda.methods.co_training import surest_per_class
-from tsda.models.motion import MotionEncoder
+from tsda.models.motion import WIDTH, MotionEncoder
 from tsda.recipes.guard import Choice, choose_heads, choose_networks
 from tsda.recipes.ridge import Ridge
 from tsda.recipes.self_training import SelfTraining
+from tsda.recipes.view import best_view
 
 one_hot = torch.nn.functional.one_hot
 
@@ -27,9 +28,8 @@ def test_ridge_and_its_held_out_scores_are_scikit_learns():
     ones = np.c_[x, np.ones(14)]
 
     def theirs(rows):
-        return linear_model.Ridge(0.3, fit_intercept=False).fit(
-            ones[rows], y[rows], w[rows].numpy()
-        )
+        model = linear_model.Ridge(0.3, fit_intercept=False)
+        return model.fit(ones[rows], y[rows], w[rows].numpy())
 
     solution = torch.vstack([fit.weight, fit.bias])
     np.testing.assert_allclose(solution, theirs(range(14)).coef_.T, atol=1e-4)
@@ -49,10 +49,9 @@ def adapt(counts, shift=1.0, noise=0.7, blind=(), sources=(30,) * 4, streams=("r
         target[name] = means[truth] * (name not in blind) + noise * torch.randn(len(truth), 24)
         target[name] += shift * (means[0] - means.mean(0)) + 0.3 * torch.randn(24)
     fusion = {"rgb": 1, "flow": 1.5}
-    training = SelfTraining(
-        source, one_hot(labels, 4).float(), target, fusion, SelfTrainingConfig()
-    )
-    candidates = training.candidates()
+    wanted = one_hot(labels, 4).float()
+    views = {name: best_view(source[name], wanted, target[name], 0) for name in streams}
+    candidates = SelfTraining(views, wanted.any(0), fusion, SelfTrainingConfig()).candidates()
 
     def accuracy(own):
         logits = sum(fusion[name] * head(target[name]) for name, head in own.heads.items())
@@ -136,7 +135,7 @@ def test_motion_features_ignore_place_mirroring_and_the_camera_but_not_direction
 
     right = stored(2, 0, 40)
     clips = [right, flip(right, "flow"), stored(2, 0, 100), stored(2, 0, 40, 3), stored(0, 2, 40)]
-    features = torch.nn.functional.normalize(MotionEncoder(1)(clips))
+    features = torch.nn.functional.normalize(MotionEncoder(1)(clips)[:, :WIDTH])
     *same, other = (features[1:] @ features[0]).tolist()
     assert min(same) > 0.97 and other < 0.8
     assert MotionEncoder(1)([stored(0, 0, 0)]).isfinite().all()

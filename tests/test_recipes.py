@@ -3,11 +3,12 @@
 import csv
 import json
 import shutil
+from itertools import product
 
 import cv2
 import numpy as np
 import pytest
-from helpers import make_pictures, records, train_recipe, train_tiny, write_blob
+from helpers import make_pictures, records, train_recipe, train_tiny, write_blob, write_pan
 
 import tsda
 from tsda.cli import main
@@ -103,6 +104,21 @@ def test_features_are_computed_once_and_are_never_stale(scenes, tmp_path, monkey
     for file in (tmp_path / "cache").rglob("*.safetensors"):
         file.write_bytes(file.read_bytes()[:-4])
     assert newly_encoded() == 40
+
+
+@pytest.mark.parametrize(
+    ("write", "steps"),
+    [
+        (write_blob, [(2, 0), (-2, 0)]),
+        (write_blob, [(1, 0), (3, 0)]),
+        (write_pan, [(2, 0), (-2, 0)]),
+    ],
+)
+def test_classes_that_differ_only_in_direction_speed_or_the_camera(tmp_path, write, steps):
+    for d, k, n in product(range(2), range(2), range(8)):
+        write(tmp_path / str(d) / str(k) / f"{n}.mkv", *steps[k], seed=[d, k, n])
+    model = train_recipe(tmp_path / "0", tmp_path / "1", tmp_path / "run", "quick")
+    assert tsda.test(model.parent)["top1"]["fused"] == 100
 
 
 def test_the_user_is_told_when_adapting_looks_unsafe(scenes, tmp_path):

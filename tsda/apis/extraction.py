@@ -1,14 +1,18 @@
 """Extract a collection of videos into a folder that mirrors it. Nothing here imports torch."""
 
+import filecmp
+import hashlib
+import json
 import os
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from tsda.datasets.entry import is_video
 from tsda.datasets.labels import CLASSES_NAME
 from tsda.datasets.listing import list_entries
 from tsda.errors import InputError, listed
-from tsda.files import write_bytes
+from tsda.files import cache_folder, write_bytes, write_text
 from tsda.flow.extract import Outcome, extract_videos
 from tsda.flow.pyramid import Device
 from tsda.media.decoder import Library
@@ -38,7 +42,28 @@ def extract_flow(
     if videos.is_dir() and (videos / CLASSES_NAME).is_file() and not (out / CLASSES_NAME).exists():
         write_bytes(out / CLASSES_NAME, (videos / CLASSES_NAME).read_bytes())
     share = dict(sorted(outputs.items())[shard[0] :: shard[1]])
+    _refuse_other_collections(outputs, out)
     return extract_videos(share, settings, layout, workers, device, decoder)
+
+
+def _refuse_other_collections(outputs: dict[Path, Path], out: Path) -> None:
+    """A clip may be replaced when its video has changed, but not by a namesake from elsewhere.
+
+    Clips hold no paths, so the user's cache remembers which videos went into `out`.
+    """
+    memo = cache_folder() / "origins" / hashlib.sha256(os.fsencode(out.resolve())).hexdigest()
+    origins = json.loads(memo.read_bytes()) if memo.exists() else {}
+    clashes = []
+    for video, clip in outputs.items():
+        earlier = Path(origins.get(str(clip.resolve()), video))
+        is_other = earlier.is_file() and video.is_file() and not earlier.samefile(video)
+        if clip.exists() and is_other and not filecmp.cmp(earlier, video, shallow=False):
+            clashes.append(f"{clip} is of {earlier}, not of {video}")
+    if clashes:
+        raise InputError(f"choose another folder, or delete these clips:{listed(clashes, 5)}")
+    origins |= {str(clip.resolve()): os.path.abspath(video) for video, clip in outputs.items()}
+    with suppress(OSError):  # Extraction needs no cache.
+        write_text(memo, json.dumps(origins))
 
 
 def _mirrored(videos: list[Path], folder: Path, out: Path, suffix: str) -> dict[Path, Path]:

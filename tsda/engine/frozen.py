@@ -17,6 +17,7 @@ from tsda.media.clip import Modality
 from tsda.models.encoder import Encoder
 from tsda.recipes.guard import choose_heads
 from tsda.recipes.self_training import PRIORS, Candidate, SelfTraining
+from tsda.recipes.view import best_view
 
 
 class Frozen:
@@ -27,14 +28,15 @@ class Frozen:
         config: RunConfig,
         runtime: Runtime,
     ) -> None:
-        source, target = {}, {}
+        one_hot = functional.one_hot(torch.tensor(data.labels), len(data.classes)).float()
+        views = {}
         for name, encoder in encoders.items():
             read = partial(cached_features, encoder, runtime)
             rows = torch.from_numpy(np.stack(ranks.sharded(read, data.source + data.target)))
-            source[name], target[name] = rows.split([len(data.source), len(data.target)])
-        one_hot = functional.one_hot(torch.tensor(data.labels), len(data.classes)).float()
+            source, target = rows.split([len(data.source), len(data.target)])
+            views[name] = best_view(source, one_hot, target, encoder.optional)
         self._training = SelfTraining(
-            source, one_hot, target, config.test.fusion, config.self_training
+            views, one_hot.any(0), config.test.fusion, config.self_training
         )
         self.candidates = self._training.candidates()
         self.choice = choose_heads(self.candidates)

@@ -85,7 +85,7 @@ def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
 def _from_pillow(image: Image.Image) -> np.ndarray:
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these to white.
         values = np.asarray(image)
-        if 1.5 < values.max() < (np.inf if image.mode == "F" else 256):
+        if 1.5 < values.max() < (np.inf if image.mode == "F" else 2**12):  # Or is it 8 or 12 bits?
             raise InputError(
                 f"its depth and its largest value, {values.max():g}, do not fit: save it in 8 bits"
             )

@@ -10,6 +10,7 @@ class Encoder(nn.Module):
         super().__init__()
         self.reader = reader
         self.width = 0  # Of its features.
+        self.optional = 0  # So many, at the end, are used only if the classes need them.
 
     def forward(self, clips: list[Tensor]) -> Tensor:
         """A row for each clip, given as `reader.whole` reads it."""

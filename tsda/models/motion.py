@@ -34,18 +34,29 @@ class MotionEncoder(Encoder):
         shape = MOMENTS * 3 * DIRECTIONS * 9, WIDTH
         codes = np.random.default_rng(0).standard_normal(shape, np.float32)
         self.register_buffer("codes", torch.from_numpy(codes))
-        self.width = WIDTH
+        self.optional = 2 * DIRECTIONS + 1
+        self.width = WIDTH + self.optional
 
     def forward(self, clips: list[Tensor]) -> Tensor:
         with torch.autocast(self.codes.device.type, enabled=False):
-            both = [self._coded(clip) + self._coded(flip(clip, "flow")) for clip in clips]
-        return torch.stack(both).sqrt()
+            return torch.stack([self._features(clip) for clip in clips])
 
-    def _coded(self, snippets: Tensor) -> Tensor:
-        fields = snippets.unflatten(1, (-1, FIELDS, 2)).flatten(0, 1).float().mean(1)
-        flow = functional.avg_pool2d(fields, 2)
-        flow = flow - flow.flatten(2).median(2).values[..., None, None]  # The camera's part.
-        histograms = self._histograms(flow).unflatten(0, (len(snippets), MOMENTS))
+    def _features(self, snippets: Tensor) -> Tensor:
+        flow, camera = _without_camera(snippets)
+        mirrored, _ = _without_camera(flip(snippets, "flow"))
+        coded = (self._coded(flow) + self._coded(mirrored)).sqrt()
+        return torch.cat([coded, self._course(flow, camera)])
+
+    def _course(self, flow: Tensor, camera: Tensor) -> Tensor:
+        """What the patches ignore: which way things move, how fast, and how the camera does."""
+        squares = flow.square().sum(1, keepdim=True)
+        mean = (flow * squares).sum((2, 3)) / (squares.sum((1, 2, 3)).mean() + 1e-3)
+        speed = (squares.square().sum() / (squares.sum() + 1e-3)).sqrt()
+        ways = [(own @ self.directions.T).relu().mean(0) for own in (mean, camera)]
+        return torch.cat([*ways, speed[None]]).log1p()
+
+    def _coded(self, flow: Tensor) -> Tensor:
+        histograms = self._histograms(flow).unflatten(0, (-1, MOMENTS))
         total = self.codes.new_zeros(WIDTH)
         for side, count in PATCHES.items():
             patches, energy = _strongest(histograms, side, count)
@@ -61,6 +72,14 @@ class MotionEncoder(Encoder):
         length = vectors.square().sum(2, keepdim=True).sqrt()
         along = (self.directions @ vectors.flatten(3)).unflatten(3, flow.shape[2:])
         return along.sub_(length, alpha=math.cos(2 * math.pi / DIRECTIONS)).relu_()
+
+
+def _without_camera(snippets: Tensor) -> tuple[Tensor, Tensor]:
+    """Each moment's flow at half size, less its median; and that median."""
+    moments = snippets.unflatten(1, (-1, FIELDS, 2)).flatten(0, 1).float().mean(1)
+    flow = functional.avg_pool2d(moments, 2)
+    median = flow.flatten(2).median(2).values
+    return flow - median[..., None, None], median - 127.5
 
 
 def _strongest(histograms: Tensor, side: int, count: int) -> tuple[Tensor, Tensor]:

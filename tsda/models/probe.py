@@ -12,18 +12,20 @@ from tsda.models.motion import MotionEncoder
 
 
 class Head(nn.Module):
+    scale: Tensor
     centre: Tensor
     weight: Tensor
     bias: Tensor
 
-    def __init__(self, centre: Tensor, weight: Tensor, bias: Tensor) -> None:
+    def __init__(self, scale: Tensor, centre: Tensor, weight: Tensor, bias: Tensor) -> None:
         """`weight` is (features, classes)."""
         super().__init__()
-        for name, tensor in (("centre", centre), ("weight", weight), ("bias", bias)):
+        parts = {"scale": scale, "centre": centre, "weight": weight, "bias": bias}
+        for name, tensor in parts.items():
             self.register_buffer(name, tensor)
 
     def centred(self, features: Tensor) -> Tensor:
-        return functional.normalize(features - self.centre)
+        return functional.normalize(features * self.scale - self.centre)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.centred(features) @ self.weight + self.bias
@@ -43,7 +45,5 @@ def build_encoder(modality: Modality, config: EncoderConfig, pretrained: str | N
 
 def blank_probe(modality: Modality, config: EncoderConfig, classes: int) -> Probe:
     encoder = build_encoder(modality, config, None)
-    width = encoder.width
-    return Probe(
-        encoder, Head(torch.zeros(width), torch.zeros(width, classes), torch.zeros(classes))
-    )
+    shapes = encoder.width, encoder.width, (encoder.width, classes), classes
+    return Probe(encoder, Head(*map(torch.zeros, shapes)))

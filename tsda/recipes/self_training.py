@@ -11,9 +11,9 @@ from torch.nn import functional
 from tsda.config import SelfTrainingConfig
 from tsda.media.clip import Modality
 from tsda.models.probe import Head
-from tsda.recipes.ridge import Fit, Ridge
+from tsda.recipes.ridge import Fit
+from tsda.recipes.view import View, centred
 
-PENALTY = 0.3
 TARGET_WEIGHT = 3  # Of a sure target clip in the last round. A source clip has 1.
 
 
@@ -34,45 +34,21 @@ class Candidate(NamedTuple):
     labels: Tensor  # (target clips, classes): its belief.
 
 
-class View:
-    """One modality's features of both domains."""
-
-    def __init__(self, source: Tensor, one_hot: Tensor, target: Tensor) -> None:
-        counts = one_hot.sum(0)
-        self.target = target
-        self.class_means = (one_hot / counts.clamp(min=1)).T @ source
-        self.source_centre = self.class_means[counts > 0].mean(0)
-        weights = one_hot @ (
-            counts[counts > 0].mean() / counts.clamp(min=1)
-        )  # Classes weigh alike.
-        self.ridge, self.source_fit = Ridge.empty(source.shape[1], len(counts), PENALTY).fit(
-            functional.normalize(source - self.source_centre), _centred(one_hot), weights
-        )
-        skill = functional.cosine_similarity(
-            self.source_fit.held_out.flatten(), _centred(one_hot).flatten(), 0
-        )
-        self.skill = max(float(skill), 0.1)
-
-    def centre(self, shares: Tensor) -> Tensor:
-        """The source's centre, moved by the shift that class shares do not explain."""
-        return self.source_centre + self.target.mean(0) - shares @ self.class_means
-
-
 class SelfTraining:
     def __init__(
         self,
-        source: Mapping[Modality, Tensor],
-        one_hot: Tensor,
-        target: Mapping[Modality, Tensor],
+        views: Mapping[Modality, View],
+        known: Tensor,
         fusion: Mapping[Modality, float],
         config: SelfTrainingConfig,
     ) -> None:
-        self.views = {name: View(source[name], one_hot, target[name]) for name in source}
-        self.config, self.known = config, one_hot.any(0)
+        """`known` tells the classes that have source clips."""
+        self.views, self.known, self.config = views, known, config
         self.sharpness = 2 * math.log(len(self.known) + 1)
         best = max(view.skill for view in self.views.values())
         self.trust = {n: v.skill / best if config.trust else 1 for n, v in self.views.items()}
-        self.fusion = {name: fusion[name] / sum(map(fusion.__getitem__, source)) for name in source}
+        total = sum(fusion[name] for name in views)
+        self.fusion = {name: weight / total for name, weight in fusion.items()}
 
     def candidates(self) -> dict[str, Candidate]:
         trained = {name: self.self_trained(prior) for name, prior in PRIORS.items()}
@@ -113,7 +89,8 @@ class SelfTraining:
         heads, scores = {}, {}
         for name, view in self.views.items():
             heads[name] = self._head(name, centres[name], view.source_fit)
-            scores[name] = heads[name](view.target) / self._scale(name)
+            rows = functional.normalize(view.target - centres[name])
+            scores[name] = rows @ view.source_fit.weight + view.source_fit.bias
         return Candidate(heads, scores, self._fused(scores, {}).softmax(1))
 
     def _fitted(self, labels: Tensor, shares: Tensor, weights: Tensor) -> Candidate:
@@ -121,29 +98,26 @@ class SelfTraining:
         for name, view in self.views.items():
             centre = view.centre(shares)
             rows = functional.normalize(view.target - centre)
-            _, fit = view.ridge.fit(rows, _centred(labels), weights)
+            _, fit = view.ridge.fit(rows, centred(labels), weights)
             heads[name], scores[name] = self._head(name, centre, fit), fit.held_out
         return Candidate(heads, scores, labels)
 
-    def _scale(self, name: Modality) -> float:
+    def _gain(self, name: Modality) -> float:
         """From ridge scores, about 1 for a sure class, to logits."""
         return 2 * self.sharpness * self.trust[name]
 
     def _head(self, name: Modality, centre: Tensor, fit: Fit) -> Head:
-        return Head(centre, self._scale(name) * fit.weight, self._scale(name) * fit.bias)
+        gain = self._gain(name)
+        return Head(self.views[name].scale, centre, gain * fit.weight, gain * fit.bias)
 
     def _fused(self, scores: Mapping[Modality, Tensor], votes: Mapping[Modality, Tensor]) -> Tensor:
-        parts = [self.fusion[name] * self._scale(name) * own for name, own in scores.items()]
-        parts += [self.fusion.get(name, 1) * _centred(own) for name, own in votes.items()]
+        parts = [self.fusion[name] * self._gain(name) * own for name, own in scores.items()]
+        parts += [self.fusion[name] * centred(own) for name, own in votes.items()]
         return torch.stack(parts).sum(0)
 
 
-def _centred(scores: Tensor) -> Tensor:
-    return scores - scores.mean(1, keepdim=True)
-
-
 def _top(logits: Tensor) -> Tensor:
-    return _centred(logits).amax(1).mean().clamp(min=1e-6)
+    return centred(logits).amax(1).mean().clamp(min=1e-6)
 
 
 def _pulled(logits: Tensor, shares: Tensor, pull: float) -> Tensor:

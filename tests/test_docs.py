@@ -1,0 +1,71 @@
+"""The README's and the docs' fenced commands and examples, run with tiny networks."""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, TINY, TINY_FROZEN, texture, write_pan
+
+from tsda.cli import main
+from tsda.config_file import ConfigFile
+
+FENCE = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture
+def home(scenes, adapted, tmp_path, monkeypatch):
+    """A folder with all that the docs speak of, in which every config is tiny."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for name in ("labelled", "new_camera", "new_camera_labelled", "more_clips"):
+        shutil.copytree(scenes[name != "labelled"], name)
+    Path("flat_folder").mkdir()
+    for video in scenes[0].rglob("*.mkv"):
+        shutil.copy(video, f"flat_folder/{video.parent.name}-{video.name}")
+    write_pan(Path("clip.mp4"))
+    write_pan(Path("long.mp4"), dx=1, frames=50)
+    whole = ConfigFile.__init__
+
+    def tiny(self, path, options):
+        whole(self, path, options)
+        if path.name != "config.py":
+            trains, video = "method" in self.values, self.values["video"]
+            small = (TINY if trains else {}) | (TINY_FROZEN if "frozen" in video else {})
+            whole(self, path, small | dict(options))
+
+    monkeypatch.setattr(ConfigFile, "__init__", tiny)
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if FENCE.search(p.read_text())], ids=lambda p: p.name
+)
+def test_commands_and_examples_run(page, home, adapted):
+    if "--work-dir run\n" not in page.read_text():
+        shutil.copytree(adapted.parent, "run")
+    names = {"first": texture(40, 56), "second": texture(40, 56, 1)}
+    for language, text in FENCE.findall(page.read_text()):
+        if file := re.match(r"# (\w+\.py)\n", text):
+            Path(file[1]).write_text(text)
+        elif language == "python":
+            exec(text, names)
+        else:
+            for line in text.splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                assert program == "tsda" and main(arguments) == 0, line
+
+
+def test_links_lead_somewhere():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    links = [(p, link) for p in PAGES for link in re.findall(r"\]\(([^):]*)\)", p.read_text())]
+    assert len(links) > 50
+    for page, link in links:
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {link}"
