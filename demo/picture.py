@@ -12,7 +12,7 @@ from tsda.media.store import open_clip
 
 def draw(clips: Path, accuracies: Mapping[str, float], out: Path) -> None:
     figure = Figure((11, 2.1), layout="constrained")
-    left, right = figure.subfigures(1, 2, width_ratios=(2.4, 1))
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2.4, 1))[0]
     grid = left.subplots(len(DOMAINS), len(ACTIONS))
     for row, domain, note in zip(grid, DOMAINS, ("labelled", "unlabelled"), strict=True):
         row[0].set_ylabel(f"{domain},\n{note}")

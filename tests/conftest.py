@@ -26,7 +26,9 @@ def no_figures(request):
     """They take a second a run, so only the report's own tests draw them."""
     with pytest.MonkeyPatch.context() as patch:
         if request.path.name != "test_report.py":
-            patch.setattr("tsda.evaluation.plots._as_url", lambda figure: "")
+            patch.setattr("tsda.evaluation.plots.line_chart", lambda lines: "")
+            patch.setattr("tsda.evaluation.plots.domain_maps", lambda sample, classes: [])
+            patch.setattr("tsda.engine.survey._mapped", lambda points: [])
         yield
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, TINY, TINY_FROZEN, texture, write_pan
 
+import tsda
 from tsda.cli import main
 from tsda.config_file import ConfigFile
 
@@ -17,7 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.fixture
-def home(scenes, adapted, tmp_path, monkeypatch):
+def home(scenes, tmp_path, monkeypatch):
     """A folder with all that the docs speak of, in which every config is tiny."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
@@ -43,9 +44,12 @@ def home(scenes, adapted, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if FENCE.search(p.read_text())], ids=lambda p: p.name
 )
-def test_commands_and_examples_run(page, home, adapted):
-    if "--work-dir run\n" not in page.read_text():
-        shutil.copytree(adapted.parent, "run")
+def test_commands_and_examples_run(page, home):
+    if page.name == "predict.md":
+        options = {"frozen.streams": ["rgb"]}  # Flow would take a minute to export.
+        tsda.train(
+            "quick", source="labelled", target="new_camera", work_dir="run", cfg_options=options
+        )
     names = {"first": texture(40, 56), "second": texture(40, 56, 1)}
     for language, text in FENCE.findall(page.read_text()):
         if file := re.match(r"# (\w+\.py)\n", text):

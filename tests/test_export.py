@@ -43,7 +43,12 @@ def as_described(video, description):
 def test_onnxruntime_gives_what_predict_gives(kind, adapted, scenes, tmp_path):
     model = adapted.with_stem("fine_tuned")
     if kind == "ten crops":
-        model = train_tiny(*scenes, tmp_path / "run", epochs=1, **{"test.crops": 10})
+        options = {
+            "epochs": 1,
+            "test.crops": 10,
+            "video.streams": {"_delete_": True, "flow": {"length": 2}},
+        }
+        model = train_tiny(*scenes, tmp_path / "run", "dann_small", **options)
     assert main(["export", str(model), "--out", str(tmp_path / "m.onnx")]) == 0
     description = json.loads((tmp_path / "m.json").read_text())
     session, ours = onnxruntime.InferenceSession(tmp_path / "m.onnx"), tsda.load(model)

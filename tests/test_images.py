@@ -173,3 +173,10 @@ def test_plain_crops_keep_the_evaluation_scale_and_digits_are_left_alone(tmp_pat
         assert any((windows == v).all((2, 3)).any() for v in (view, view[:, ::-1]))
         view = reader.augmented(clip, StreamConfig(augment="none"), seed)[0, 0].numpy()
         assert (view == GREY[4:20, 8:24]).all()
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_twelve_bits_in_sixteen_are_refused_and_not_read_as_black(tmp_path, channels):
+    cv2.imwrite(str(tmp_path / "a.png"), np.full((8, 8, channels), 4000, np.uint16))
+    with pytest.raises(InputError, match="save it in 8 bits"):
+        read_image(tmp_path / "a.png")

@@ -5,7 +5,7 @@ from helpers import write_pan
 
 from tsda import InputError
 from tsda.apis.extraction import extract_flow
-from tsda.datasets.clips import check_repeats, open_clips
+from tsda.datasets.clips import check_repeats, identities, open_clips
 from tsda.datasets.labels import class_numbers, source_classes
 from tsda.datasets.listing import list_entries
 from tsda.media.store import Extraction
@@ -161,11 +161,11 @@ def test_a_foreign_folders_stated_bound_must_be_the_models(frame_folder):
 def test_a_video_is_not_counted_beside_its_own_clip(tmp_path, capsys):
     video = write_pan(tmp_path / "run/a.mkv")
     shutil.copy(video, tmp_path / "run/b.mkv")
-    check_repeats(list_entries(tmp_path), opened(tmp_path)[0])
+    check_repeats(identities(list_entries(tmp_path), opened(tmp_path)[0]))
     assert "copies of one file" in capsys.readouterr().err
     extract_flow(video, tmp_path / "flow", NATIVE)
     with pytest.raises(InputError, match=r"(?s)two forms.*flow/a\.clip and .*run/a\.mkv"):
-        check_repeats(list_entries(tmp_path), opened(tmp_path)[0])
+        check_repeats(identities(list_entries(tmp_path), opened(tmp_path)[0]))
 
 
 def test_numbered_classes_keep_their_numbers_and_other_files_are_named(tmp_path, capsys):

@@ -39,7 +39,7 @@ def test_ridge_and_its_held_out_scores_are_scikit_learns():
 
 
 def adapt(counts, shift=1.0, noise=0.7, blind=(), sources=(30,) * 4, streams=("rgb", "flow")):
-    """Gaussian classes. The target is moved towards class 0, and has no signal in a blind stream."""
+    """Gaussian classes. The target is moved towards class 0. A blind stream has no signal there."""
     torch.manual_seed(0)
     labels, truth = (torch.arange(4).repeat_interleave(torch.tensor(n)) for n in (sources, counts))
     source, target = {}, {}

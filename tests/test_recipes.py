@@ -2,15 +2,26 @@
 
 import csv
 import json
+import os
 import shutil
 from itertools import product
 
 import cv2
 import numpy as np
 import pytest
-from helpers import make_pictures, records, train_recipe, train_tiny, write_blob, write_pan
+from helpers import (
+    TINY,
+    TINY_FROZEN,
+    make_pictures,
+    records,
+    train_recipe,
+    train_tiny,
+    write_blob,
+    write_pan,
+)
 
 import tsda
+from tsda.apis import training
 from tsda.cli import main
 from tsda.engine import features
 from tsda.engine.loop import Loop
@@ -138,3 +149,45 @@ def test_the_papers_methods_end_with_a_verdict_too(config, domains, tmp_path):
     log = model.with_name("train.log").read_text().partition("Verdict: ")[2]
     assert all(part in log for part in ("The domains are", "RGB and flow agree", "collapsed"))
     assert findings(model)["name"] is None and not model.with_stem("source_only").exists()
+
+
+def test_frame_folders_of_other_tools_bring_their_size(scenes, tmp_path):
+    main(
+        [
+            "extract-flow",
+            str(scenes[0]),
+            str(tmp_path / "a"),
+            "--layout=rawframes",
+            "--short-side=64",
+        ]
+    )
+    for record in (tmp_path / "a").rglob("clip.json"):
+        record.unlink()
+    model = train_recipe(tmp_path / "a", scenes[1], tmp_path / "run", "quick")
+    assert tsda.load(model).card.extraction.size == 64
+
+
+def test_one_stream_in_a_folder_named_like_a_config(scenes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = train_recipe(*scenes, "adapt", **{"frozen.streams": ["rgb"]})
+    assert tsda.test("adapt")["candidates"]["fine_tuned"].keys() == {"rgb", "fused"}
+    for name in ("checkpoint.pt", model.name):
+        model.with_name(name).unlink()
+    with pytest.raises(tsda.InputError, match=r"holds findings\.json and no checkpoint"):
+        train_recipe(*scenes, "adapt")
+
+
+def test_a_run_keeps_the_length_that_it_began_with(scenes, tmp_path, monkeypatch):
+    options = TINY | TINY_FROZEN | {"epochs": 1, "gpu_epoch_size": 12}
+    data = {"source": scenes[0], "target": scenes[1], "work_dir": tmp_path, "cfg_options": options}
+    with monkeypatch.context() as patch:
+        patch.setattr(training, "_sized_for_gpu", lambda *_: True)
+        tsda.train(**data)
+    assert records(tsda.train(**data, resume=True))[0]["steps"] == 3
+
+
+def test_a_class_name_that_is_not_text_is_refused_at_once(tmp_path):
+    source = make_pictures(tmp_path / "source", 1, 0, ("a", "b"))
+    (source / "b").rename(source / os.fsdecode(b"caf\xe9"))
+    with pytest.raises(tsda.InputError, match="not UTF-8"):
+        train_recipe(source, source, tmp_path / "run")

@@ -1,12 +1,13 @@
-"""`show-flow` and `configs`."""
+"""`show-flow`, `configs` and `custom_imports`."""
 
 import subprocess
 import sys
 
 import cv2
 import pytest
-from helpers import CONFIGS, load_config, write_pan
+from helpers import CONFIGS, TINY, load_config, write_pan
 
+import tsda
 from tsda.cli import COMMANDS, main
 
 
@@ -45,3 +46,16 @@ def test_help_imports_nothing_heavy():
         "sys.exit(bool({'torch', 'numpy', 'pydantic'} & sys.modules.keys()))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+def test_a_run_finds_a_module_that_lay_beside_its_config(pictures, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own" / "beside_it.py").touch()
+    main(["configs", "mcc_small", "--out", str(tmp_path / "own" / "mine.py")])
+    options = TINY | {"epochs": 1, "custom_imports.imports": "beside_it"}
+    data = {"source": pictures[0], "target": pictures[1], "work_dir": tmp_path / "run"}
+    tsda.train(tmp_path / "own" / "mine.py", **data, cfg_options=options)
+    del sys.modules["beside_it"]
+    sys.path.remove(str(tmp_path / "own"))
+    assert main(["test", str(tmp_path / "run")]) == 0 and "beside_it" in sys.modules

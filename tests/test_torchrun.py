@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 import torch
-from helpers import CONFIGS, TINY, records
+from helpers import CONFIGS, TINY, TINY_FROZEN, records
 from safetensors.torch import load_file
 from test_methods import plan
 
@@ -94,3 +94,15 @@ def test_shares_of_a_step_hold_each_row_once_in_the_same_layout(world, steers):
         weights = [row.class_weight for row in own[n.confident :][:half]]
         assert weights == [1] * n.source + [0.7] * n.confident
         assert [row.clip[0] for row in own[:half] + own[-half:]] == ["s"] * half + ["t"] * half
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_the_default_recipe_on_two_processes(adapted, scenes, tmp_path):
+    options = [f"{key}={value}" for key, value in (TINY | TINY_FROZEN).items()]
+    data = ["--source", scenes[0], "--target", scenes[1], "--work-dir", "run"]
+    launch(tmp_path, [["train", *data, "--cfg-options", *options], ["test", "run"]], 2)
+    one, two = (
+        load_file(run / "balanced.safetensors") for run in (adapted.parent, tmp_path / "run")
+    )
+    torch.testing.assert_close(one, two, atol=1e-3, rtol=1e-3)
+    assert "fine_tuned" in json.loads((tmp_path / "run" / "metrics.json").read_text())["candidates"]

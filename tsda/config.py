@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -99,7 +100,8 @@ class TestingConfig(Schema):
 class Imports(Schema):
     """mmengine's `custom_imports`: modules that register the user's own parts."""
 
-    imports: list[str]
+    imports: Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+    folders: list[str] = []  # To look in. A run notes those where it found its modules.
     allow_failed_imports: Literal[False] = False
 
 

@@ -9,14 +9,14 @@ from typing import Any, get_args
 
 import mmengine
 
-from tsda.config import Config, RunConfig
+from tsda.config import Config, Imports, RunConfig
 from tsda.custom_imports import import_modules
 from tsda.datasets.listing import is_custom
 from tsda.errors import InputError
 from tsda.files import write_text
 from tsda.media.clip import Kind
+from tsda.shipped import SAVED_NAME
 
-SAVED_NAME = "config.py"
 _SAVED_HEADER = "# The config of this run, as tsda used it.\n"
 
 
@@ -28,7 +28,6 @@ class ConfigFile:
         try:
             file = mmengine.Config.fromfile(path, import_custom_modules=False, lazy_import=False)
             file.merge_from_dict(dict(options))
-            import_modules((file.get("custom_imports") or {}).get("imports", []), path.parent)
         except Exception as error:  # A config is the user's own Python, and may raise anything.
             raise InputError(f"{path}: {type(error).__name__}: {error}") from None
         work_dir = path.parent if is_saved_config(path) else Path("work_dirs", path.stem)
@@ -37,6 +36,14 @@ class ConfigFile:
         self.values |= file.to_dict()
         if "target" in options and "test_data" not in options:
             self.values["test_data"] = None  # The file's belongs to the file's target.
+        if any(
+            key.removeprefix("video.").removeprefix("image.") == "epoch_size" for key in options
+        ):
+            self.values.setdefault("gpu_epoch_size", None)  # What was asked for holds anywhere.
+        if stated := self.values.get("custom_imports"):
+            own = Imports.check(stated, f"{path}: custom_imports")
+            folders = import_modules(own.imports, *own.folders, path.parent)
+            self.values["custom_imports"] = {"imports": own.imports, "folders": folders}
 
     def resolve(self, kind: Kind) -> RunConfig:
         """The keys of the block for `kind`, under those of the top level."""
@@ -54,7 +61,7 @@ class ConfigFile:
         if not trains and "model" in merged:
             raise InputError(f"{self.path} trains no network: its backbone is frozen.backbone")
         config = (Config if trains else RunConfig).check(merged.to_dict(), self.path)
-        return _for_images(config) if kind == "image" else config
+        return _with_frozen_streams(_for_images(config) if kind == "image" else config)
 
 
 def _overlaid(under: Any, over: Any) -> Any:
@@ -75,6 +82,16 @@ def _for_images(config: RunConfig) -> RunConfig:
         update["streams"] = {"rgb": config.streams["rgb"]}
         update["inputs"] = config.inputs.model_copy(update=one)
     return config.model_copy(update=update)
+
+
+def _with_frozen_streams(config: RunConfig) -> RunConfig:
+    """In a recipe, a network trains only beside frozen features of its own modality."""
+    if not (isinstance(config, Config) and config.frozen):
+        return config
+    streams = {name: own for name, own in config.streams.items() if name in config.frozen.streams}
+    if not streams:
+        raise InputError("none of the config's streams is among its frozen.streams")
+    return config.model_copy(update={"streams": streams})
 
 
 def save_config(config: RunConfig) -> None:
@@ -102,7 +119,7 @@ def saved_values(path: Path) -> dict[str, Any]:
         lines: list[Any] = ast.parse(path.read_bytes()).body
         return {line.targets[0].id: ast.literal_eval(line.value) for line in lines}
     except (AttributeError, RecursionError, SyntaxError, TypeError, ValueError):
-        raise InputError(f"{path}: holds more than plain values; give --target") from None
+        raise InputError(f"{path}: holds more than plain values") from None
 
 
 def is_saved_config(path: Path) -> bool:

@@ -1,10 +1,11 @@
-"""The configs that come with tsda, by name."""
+"""The configs that come with tsda, by name, and those that runs have saved."""
 
 from pathlib import Path
 
 from tsda.errors import InputError
 
 DEFAULT_CONFIG = "adapt"
+SAVED_NAME = "config.py"  # In a run's folder.
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel has them inside the package, and a checkout beside it.
@@ -23,6 +24,6 @@ def find_config(given: Path) -> Path:
     for path in shipped_configs().values():
         if given in (Path(path.stem), Path(path.name), path.relative_to(FOLDER.parent)):
             return path
-    if (given / "config.py").is_file():
-        return given / "config.py"
+    if (given / SAVED_NAME).is_file():
+        return given / SAVED_NAME
     raise InputError(f"{given}: not a config file, a run's folder or a name from `tsda configs`")

@@ -21,6 +21,7 @@ from tsda.datasets.clips import check_repeats, open_clips
 from tsda.datasets.entry import Entry, is_video
 from tsda.datasets.labels import class_numbers
 from tsda.datasets.listing import list_entries
+from tsda.engine.run import check_folder
 from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
 from tsda.files import cache_folder, digest, each_file, nearest_existing, require_writable
@@ -30,7 +31,8 @@ from tsda.media.decoder import Decoder
 from tsda.media.store import Extraction, encode
 from tsda.shipped import DEFAULT_CONFIG
 
-FLOW_BYTES_PER_PIXEL = 0.12  # Of both JPEG files of a field; docs/data.md has its spread.
+FLOW_BYTES_PER_PIXEL = 0.12  # Of both JPEG files of a field.
+FEATURE_BYTES = 8192  # Of a clip's file in the feature cache.
 
 
 @dataclass
@@ -70,6 +72,8 @@ def check(
     checked.facts += ["source clips per class:"]
     checked.facts += [f"  {counts[k]:6}  {name}" for k, name in enumerate(domains.classes)]
     checked.faults += strange_classes(cfg, domains)
+    with checked.noting_faults():
+        check_folder(Path(cfg.work_dir), resume=True)
     needs = {cache_folder(): _check_files(cfg, sets, checked)}
     with checked.noting_faults():
         needs[Path(cfg.work_dir)] = _check_weights(cfg, kind, domains)
@@ -83,7 +87,7 @@ def check(
 
 
 def _check_files(cfg: RunConfig, sets: Mapping[str, Sequence[Entry]], checked: Checked) -> int:
-    """Returns the bytes that extraction will add to the cache."""
+    """Returns the bytes that the run will add to the cache."""
     entries = list({entry.path: entry for own in sets.values() for entry in own}.values())
     identities: dict[Path, str] = {}
     settings = cfg.extraction
@@ -111,7 +115,7 @@ def _check_files(cfg: RunConfig, sets: Mapping[str, Sequence[Entry]], checked: C
             check_repeats(own)
         if name != "source":
             checked.faults += same_clips(known["source"], own, name)
-    return sum(sizes)
+    return sum(sizes) + FEATURE_BYTES * len(entries) * len(cfg.frozen.streams if cfg.frozen else ())
 
 
 def _stored_bytes(video: Path, decoder: Decoder, settings: Extraction) -> int:

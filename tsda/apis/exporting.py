@@ -4,6 +4,7 @@ import json
 import logging
 import warnings
 from collections import defaultdict
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -103,8 +104,7 @@ def _noise(reader: SnippetReader, height: float, width: float) -> Tensor:
 
 def _median(x: Any, dim: int, keepdim: bool = False) -> tuple[Any, Any]:
     """ONNX has none. It is the largest of the smaller half."""
-    from onnxscript import opset18 as op
-
+    op = import_module("onnxscript").opset18
     count = op.Shape(x, start=dim, end=dim + 1)
     values, indices = op.TopK(x, op.Sub(count, op.Div(count, [2])), axis=dim, largest=0)
     return op.Gather(values, -1, axis=dim), op.Gather(indices, -1, axis=dim)

@@ -11,7 +11,7 @@ import numpy as np
 from tsda import ranks
 from tsda.apis.options import PathLike, configured
 from tsda.config import RunConfig
-from tsda.config_file import SAVED_NAME, is_saved_config, saved_values
+from tsda.config_file import is_saved_config, saved_values
 from tsda.console import log
 from tsda.datasets.clips import check_repeats, identities, open_clips
 from tsda.datasets.labels import class_numbers
@@ -20,12 +20,14 @@ from tsda.engine.inference import Scorer, stacked
 from tsda.engine.run import MODEL_NAME
 from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
-from tsda.evaluation.findings import FINDINGS_NAME, read_findings
+from tsda.evaluation.findings import FINDINGS_NAME
 from tsda.evaluation.metrics import accuracies
 from tsda.evaluation.report import METRICS_NAME, write_report
 from tsda.evaluation.scores import write_scores
 from tsda.files import require_writable, write_text
 from tsda.models.model_file import Card, load_model
+from tsda.recipes.guard import CANDIDATES
+from tsda.shipped import SAVED_NAME
 
 
 def test(
@@ -38,6 +40,8 @@ def test(
 ) -> dict[str, Any]:
     """Write `scores.csv` and `metrics.json` in the work folder, and return the metrics."""
     options = dict(cfg_options or {})
+    if is_saved_config(saved := Path(config, SAVED_NAME)):  # Even one named like a shipped config.
+        config = saved
     beside_model = Path(model).with_name(SAVED_NAME) if model else None
     if beside_model and is_saved_config(beside_model):  # Results belong with the model's own run.
         options.setdefault("work_dir", beside_model.parent)
@@ -65,13 +69,13 @@ def test(
     metrics = accuracies(logits, labels, card.classes)
     metrics["fusion"] = {modality: protocol.fusion[modality] for modality in card.modalities}
     metrics |= {"model": str(model_path), "data": str(data)}
+    if not ranks.LEADS:
+        return metrics
     for name, path in _candidates(model_path).items():
         own = logits
         if not filecmp.cmp(path, model_path, shallow=False):
-            own = stacked(ranks.sharded(Scorer(load_model(path), protocol, runtime, True), clips))
+            own, _ = Scorer(load_model(path), protocol, runtime, cached=True).look(clips)
         metrics.setdefault("candidates", {})[name] = accuracies(own, labels, card.classes)["top1"]
-    if not ranks.LEADS:
-        return metrics
     paths = [entries[row].path for row in order]
     write_scores(folder / "scores.csv", paths, labels, logits, card.classes)
     write_text(folder / METRICS_NAME, json.dumps(metrics, indent=1) + "\n")
@@ -83,9 +87,7 @@ def test(
 
 def _candidates(model: Path) -> dict[str, Path]:
     """The models among which the guard chose this one."""
-    if model.name != MODEL_NAME or not model.with_name(FINDINGS_NAME).exists():
-        return {}
-    paths = {name: model.with_stem(name) for name in read_findings(model.parent).candidates}
+    paths = {name: model.with_stem(name) for name in CANDIDATES if model.name == MODEL_NAME}
     return {name: path for name, path in paths.items() if path.exists()}
 
 

@@ -8,13 +8,14 @@ from tsda import ranks
 from tsda.apis.options import PathLike, configured, resolved
 from tsda.apis.setup import build_parts, list_domains, same_clips, strange_classes, uses_target
 from tsda.config import Config, RunConfig
+from tsda.config_file import saved_values
 from tsda.console import log
 from tsda.datasets.clips import TrainingData, check_repeats, identities, open_clips
 from tsda.engine.job import Job
-from tsda.engine.run import MODEL_NAME, check_folder, complete_run
-from tsda.engine.runtime import choose_runtime
+from tsda.engine.run import CHECKPOINT_NAME, MODEL_NAME, check_folder, complete_run
+from tsda.engine.runtime import Runtime, choose_runtime
 from tsda.media.clip import Kind
-from tsda.shipped import DEFAULT_CONFIG
+from tsda.shipped import DEFAULT_CONFIG, SAVED_NAME
 
 
 def train(
@@ -45,7 +46,7 @@ def prepare(cfg: RunConfig, kind: Kind) -> Job:
     for fault in strange_classes(cfg, listing):
         log.warning(f"Warning: {fault}")
     runtime = choose_runtime(cfg.device, cfg.precision, cfg.workers)
-    if isinstance(cfg, Config) and cfg.gpu_epoch_size and runtime.device.type == "cuda":
+    if isinstance(cfg, Config) and cfg.gpu_epoch_size and _sized_for_gpu(cfg, runtime):
         cfg = cfg.model_copy(update={"epoch_size": cfg.gpu_epoch_size})
     streams, encoders = build_parts(cfg, kind, len(classes), runtime)
 
@@ -61,3 +62,11 @@ def prepare(cfg: RunConfig, kind: Kind) -> Job:
     source, labels = [clip for clip, _ in labelled], [label for _, label in labelled]
     data = TrainingData(classes, source, labels, target if uses_target(cfg) else [], extraction)
     return Job(cfg, data, runtime, streams, encoders, target)
+
+
+def _sized_for_gpu(cfg: Config, runtime: Runtime) -> bool:
+    """A resumed run keeps the length that it began with, on whatever device."""
+    folder, on_gpu = Path(cfg.work_dir), runtime.device.type == "cuda"
+    if (folder / CHECKPOINT_NAME).exists() and (folder / SAVED_NAME).exists():
+        on_gpu = saved_values(folder / SAVED_NAME).get("epoch_size") == cfg.gpu_epoch_size
+    return ranks.from_leader(on_gpu)

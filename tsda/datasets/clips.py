@@ -13,6 +13,7 @@ from tsda.errors import InputError, listed
 from tsda.files import each_file
 from tsda.media.clip import Clip, Modality
 from tsda.media.image import open_picture
+from tsda.media.resizing import Size, stored_size
 from tsda.media.store import Extraction, StoredClip, open_clip
 from tsda.schema import differences
 
@@ -49,9 +50,11 @@ def open_clips(
             claims.setdefault(clip.record.extraction, path)
     settings = next(iter(claims), configured)
     if foreign := [path for path, clip in clips.items() if clip.record is None]:
-        stated = settings.model_copy(update={"bound": configured.bound})
-        claims.setdefault(stated, f"{foreign[0]} (by the config's extraction.bound)")
+        size = _flow_size([clips[path] for path in foreign], settings.size)
+        stated = settings.model_copy(update={"bound": configured.bound, "size": size})
+        claims.setdefault(stated, f"{foreign[0]} (by its size and the config's extraction.bound)")
         log.info(f"{len(foreign)} frame folders hold no record; assuming {stated}")
+        settings = next(iter(claims))
     if len(claims) > 1:
         (first, here), (second, there), *_ = claims.items()
         changed = listed(differences(dict(first), dict(second)))
@@ -84,6 +87,16 @@ def check_repeats(identities: Mapping[Path, str]) -> None:
         raise InputError(f"these are one video in two forms; keep one form:{listed(doubled, 5)}")
     if repeats:
         log.warning(f"These are copies of one file, and each counts:{listed(repeats, 5)}")
+
+
+def _flow_size(clips: Sequence[Clip], assumed: Size) -> Size:
+    """Flow is in pixels, so a raw video must be scaled as these were: `assumed`, if that fits."""
+    sample = [clip for clip in clips if clip.count("flow")][:: len(clips) // 20 + 1]
+    shapes = {clip.read("flow", [0])[0].shape[::-1] for clip in sample}
+    if all(stored_size(width, height, assumed) == (width, height) for width, height in shapes):
+        return assumed
+    sides = set(map(min, shapes))
+    return sides.pop() if len(sides) == 1 else 0
 
 
 def _open_stored(modalities: Collection[Modality], entry: Entry) -> StoredClip:

@@ -30,6 +30,8 @@ def source_classes(data: Path, entries: Sequence[Entry], rename: Mapping[str, st
                 log.warning(f"{data}: taking {name!r} for the class {first!r}")
         names = list(spellings.values())
     classes = list(dict.fromkeys(_renamed(name, rename) for name in names))
+    if odd := [ascii(name) for name in classes if re.search("[\ud800-\udfff]", name)]:
+        raise InputError(f"{data}: these class names are not UTF-8; rename them:{listed(odd)}")
     if len(classes) < 2:
         raise InputError(f"{data}: the source needs two classes or more, and has only {classes[0]}")
     return classes

@@ -40,7 +40,7 @@ class Loader:
                     raise item
                 yield item
         except RuntimeError as error:
-            if "DataLoader worker" not in str(error):
+            if "DataLoader worker (pid" not in str(error):
                 raise
             raise InputError(f"a loader process died; try fewer workers ({error})") from None
 

@@ -13,10 +13,10 @@ from safetensors.numpy import load_file, save
 
 from tsda.console import progress_bar
 from tsda.engine.runtime import Runtime
-from tsda.files import cache_folder, write_bytes
+from tsda.files import cache_folder, sweep, write_bytes
 from tsda.media.clip import Clip
 from tsda.media.store import StoredClip
-from tsda.models.probe import Encoder
+from tsda.models.encoder import Encoder
 
 FORMAT = 1  # Raise it whenever an encoder's arithmetic changes.
 
@@ -46,6 +46,7 @@ def cached_features(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -
         with suppress(FileNotFoundError, SafetensorError):
             rows[file] = load_file(file)["features"]
     if new := {file: clip for file, clip in zip(files, clips, strict=True) if file not in rows}:
+        sweep(folder)
         with progress_bar(f"Encoding {encoder.reader.modality}", len(new)) as advance:
             for file, row in zip(new, encode(encoder, runtime, [*new.values()]), strict=True):
                 rows[file] = row

@@ -38,9 +38,11 @@ class Frozen:
         self._training = SelfTraining(
             views, one_hot.any(0), config.test.fusion, config.self_training
         )
-        self.candidates = self._training.candidates()
+        self.candidates = ranks.from_leader(
+            self._training.candidates()
+        )  # Machines round differently.
         self.choice = choose_heads(self.candidates)
 
     def with_votes(self, votes: Mapping[Modality, Tensor]) -> Candidate:
         """The guard's choice, trained again with a say for networks that gave these logits."""
-        return self._training.self_trained(PRIORS[self.choice.name], votes)
+        return ranks.from_leader(self._training.self_trained(PRIORS[self.choice.name], votes))

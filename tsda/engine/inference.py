@@ -121,7 +121,7 @@ class Scorer:
         for clip, row in zip(clips, logits["fused"], strict=True):
             if not np.isfinite(row).all():
                 raise InputError(f"the model's scores for {clip.path} are not finite")
-        return logits, list(features.values())
+        return logits, [features[name] for name in sorted(features)]
 
 
 def _read_out(output: Output) -> dict[str, Tensor]:

@@ -40,10 +40,13 @@ def conclude(job: Job) -> Outcome:
 def untrained(job: Job) -> Model:
     """The run's networks as they started."""
     assert isinstance(job.config, Config)
-    classes = len(job.data.classes)
-    return _as_model(
-        job, {m: build_network(m, job.config, classes) for m in job.config.streams}, {}
-    )
+    networks = {}
+    for stream in job.streams:
+        stream.seed_torch(epoch=0)
+        networks[stream.modality] = build_network(
+            stream.modality, job.config, len(job.data.classes)
+        )
+    return _as_model(job, networks, {})
 
 
 def _as_model(job: Job, networks: dict[Modality, TSN], heads: Mapping[Modality, Head]) -> Model:

@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tsda import ranks
-from tsda.config_file import SAVED_NAME, is_saved_config, save_config
+from tsda.config_file import is_saved_config, save_config
 from tsda.console import log, log_to, progress_bar
 from tsda.engine.checkpoint import describe_run, load_checkpoint, save_checkpoint
 from tsda.engine.job import Job
@@ -24,17 +24,20 @@ from tsda.evaluation.report import REPORT_NAME, write_report
 from tsda.evaluation.verdict import verdict
 from tsda.files import require_writable, sweep
 from tsda.models.model_file import save_model
+from tsda.recipes.guard import CANDIDATES
+from tsda.shipped import SAVED_NAME
 
 MODEL_NAME = "model.safetensors"
 CHECKPOINT_NAME = "checkpoint.pt"
+_OUTPUTS = MODEL_NAME, FINDINGS_NAME, REPORT_NAME, *(f"{name}.safetensors" for name in CANDIDATES)
 
 
 def check_folder(folder: Path, resume: bool) -> None:
     if (folder / CHECKPOINT_NAME).exists():
         if not resume:
             raise InputError(f"{folder} holds a run: continue it with --resume, or use --work-dir")
-    elif (folder / MODEL_NAME).exists():
-        raise InputError(f"{folder} holds a model and no checkpoint: choose another --work-dir")
+    elif left := [name for name in _OUTPUTS if (folder / name).exists()]:
+        raise InputError(f"{folder} holds {left[0]} and no checkpoint: choose another --work-dir")
     if (folder / SAVED_NAME).exists() and not is_saved_config(folder / SAVED_NAME):
         raise InputError(f"training would overwrite your {folder / SAVED_NAME}: use --work-dir")
     require_writable(folder)

@@ -36,7 +36,6 @@ def survey(job: Job, outcome: Outcome) -> Findings:
         source_clips=len(data.source),
         target_clips=len(job.surveyed),
         source_shares=(np.bincount(data.labels, minlength=len(data.classes)) / len(data.labels)),
-        candidates=list(outcome.candidates),
         **(outcome.choice._asdict() if outcome.choice else {}),
     )
     if not job.surveyed:

@@ -52,7 +52,6 @@ class Findings(Schema):
     source_clips: int
     target_clips: int
     source_shares: list[float]
-    candidates: list[Annotated[str, Field(pattern=r"^\w+$")]] = Field(default_factory=list)
     name: str | None = None  # Of the guard's choice. The papers' methods have no guard.
     reason: str = ""
     trusted: bool = True

@@ -85,11 +85,10 @@ def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
 def _from_pillow(image: Image.Image) -> np.ndarray:
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these to white.
         values = np.asarray(image)
-        if 1.5 < values.max() < (np.inf if image.mode == "F" else 2**12):  # Or is it 8 or 12 bits?
-            raise InputError(
-                f"its depth and its largest value, {values.max():g}, do not fit: save it in 8 bits"
-            )
+        _require_full_range(values.max(), np.inf if image.mode == "F" else 2**12)
         return _as_bytes(values)
+    if ";16" in str(getattr(image, "tile", "")) and image.mode.startswith("RGB"):
+        _require_full_range(256 * float(np.asarray(image)[..., :3].max()), 2**12)  # The high bytes.
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
@@ -117,6 +116,14 @@ def _from_opencv(path: Path) -> np.ndarray:
     if image is None:
         raise InputError(f"{path}: {'not a readable image' if data.size else 'empty file'}")
     return _as_bytes(image[..., ::-1])
+
+
+def _require_full_range(largest: float, too_low: float) -> None:
+    """Floats that run to 255, or 12 bits kept in 16, would come out white or black."""
+    if 1.5 < largest < too_low:
+        raise InputError(
+            f"its depth and its largest value, {largest:g}, do not fit: save it in 8 bits"
+        )
 
 
 def _as_bytes(image: np.ndarray) -> np.ndarray:

@@ -16,14 +16,9 @@ from tsda.models.weights import fill, load_tensors
 NORMALISATION = IMAGENET.model_copy(update={"flow_mean": 128, "flow_std": 128})  # Its configs'.
 
 
-class _Inert:
-    """Stands for each class and function that a checkpoint's logs name, so that none is run."""
-
-    def __init__(self, *arguments: object) -> None:
-        pass
-
-    def __setstate__(self, state: object) -> None:
-        pass
+def _inert() -> type:
+    """Stands for a class or function that a checkpoint's logs name, so that none is run."""
+    return type("Inert", (), dict.fromkeys(("__init__", "__setstate__"), lambda *arguments: None))
 
 
 def start_from(network: TSN, path: Path) -> None:
@@ -36,7 +31,7 @@ def start_from(network: TSN, path: Path) -> None:
         )
     except Exception:  # As in `load_tensors`, which says so.
         named = []
-    with torch.serialization.safe_globals([(type("Inert", (_Inert,), {}), name) for name in named]):
+    with torch.serialization.safe_globals([(_inert(), name) for name in named]):
         stored = load_tensors(path)
     stored = stored.get("state_dict", stored)
     layers = {name: _their_name(name) for name, _ in network.backbone.named_modules()}

@@ -45,5 +45,5 @@ def build_encoder(modality: Modality, config: EncoderConfig, pretrained: str | N
 
 def blank_probe(modality: Modality, config: EncoderConfig, classes: int) -> Probe:
     encoder = build_encoder(modality, config, None)
-    shapes = encoder.width, encoder.width, (encoder.width, classes), classes
-    return Probe(encoder, Head(*map(torch.zeros, shapes)))
+    shapes = (encoder.width,), (encoder.width,), (encoder.width, classes), (classes,)
+    return Probe(encoder, Head(*(torch.zeros(shape) for shape in shapes)))

@@ -9,6 +9,8 @@ from torch.nn import functional
 from tsda.evaluation.evidence import agreement, classes_in_use, corroborate, has_collapsed
 from tsda.recipes.self_training import PRIORS, Candidate
 
+CANDIDATES = "source_only", "aligned", *PRIORS, "fine_tuned"
+
 TOLERANCE = 1.07  # The freer prior fits a little better even where the classes are balanced.
 MOST_MISFIT = 0.5
 
