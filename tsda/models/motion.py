@@ -37,6 +37,10 @@ class MotionEncoder(Encoder):
         self.optional = 2 * DIRECTIONS + 1
         self.width = WIDTH + self.optional
 
+    def extra_repr(self) -> str:
+        """The feature cache tells encoders apart by this."""
+        return f"{PATCHES}, {THRESHOLD}, {self.width}"
+
     def forward(self, clips: list[Tensor]) -> Tensor:
         with torch.autocast(self.codes.device.type, enabled=False):
             return torch.stack([self._features(clip) for clip in clips])
