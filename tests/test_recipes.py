@@ -77,7 +77,8 @@ def test_images(name, tmp_path):
     source, target = (make_pictures(tmp_path / str(seed), 6, seed) for seed in (0, 1))
     model = train_recipe(source, target, tmp_path / "run", name)
     assert tsda.test(model.parent)["top1"] == {"rgb": 100, "fused": 100}
-    assert tsda.load(model).predict(target / "red" / "0.png").label == "red"
+    assert tsda.test(model)["model"] == str(model)
+    assert tsda.load(model.parent).predict(target / "red" / "0.png").label == "red"
 
 
 def test_quick_restores_what_is_missing_and_refuses_what_has_changed(scenes, tmp_path):

@@ -58,8 +58,13 @@ class ConfigFile:
             if key.startswith(f"{kind}."):
                 merged.merge_from_dict({key.removeprefix(f"{kind}."): value})
         trains = "method" in merged or "frozen" not in merged
-        if not trains and "model" in merged:
-            raise InputError(f"{self.path} trains no network: its backbone is frozen.backbone")
+        if not trains and (
+            idle := set(merged) & Config.model_fields.keys() - RunConfig.model_fields.keys()
+        ):
+            raise InputError(
+                f"{self.path.stem} trains no network, so it has no {', '.join(sorted(idle))}; "
+                "it has frozen.backbone, frozen.size and self_training.rounds"
+            )
         config = (Config if trains else RunConfig).check(merged.to_dict(), self.path)
         return _with_frozen_streams(_for_images(config) if kind == "image" else config)
 

@@ -1,5 +1,6 @@
 """The configs that come with tsda, by name, and those that runs have saved."""
 
+from difflib import get_close_matches
 from pathlib import Path
 
 from tsda.errors import InputError
@@ -13,7 +14,10 @@ FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.p
 
 
 def shipped_configs() -> dict[str, Path]:
-    files = sorted(FOLDER.rglob("*.py"), key=lambda path: (len(path.parts), path))
+    files = sorted(
+        FOLDER.rglob("*.py"),
+        key=lambda path: (path.stem not in (DEFAULT_CONFIG, "quick"), len(path.parts), path),
+    )
     return {path.stem: path for path in files if path.parent.name != "_base_"}
 
 
@@ -26,4 +30,9 @@ def find_config(given: Path) -> Path:
             return path
     if (given / SAVED_NAME).is_file():
         return given / SAVED_NAME
-    raise InputError(f"{given}: not a config file, a run's folder or a name from `tsda configs`")
+    guess = "".join(
+        f"; did you mean {name}?" for name in get_close_matches(given.stem, shipped_configs(), 1)
+    )
+    raise InputError(
+        f"{given}: not a config file, a run's folder or a name from `tsda configs`{guess}"
+    )

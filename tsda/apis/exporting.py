@@ -21,7 +21,7 @@ from tsda.engine.inference import Scorer
 from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
 from tsda.files import require_writable, write_bytes, write_text
-from tsda.models.model_file import Card, load_model
+from tsda.models.model_file import Card, load_model, model_in
 from tsda.models.tsn import TSN
 
 TOLERANCE = 1e-3  # Of a probability.
@@ -68,7 +68,8 @@ class Graph(nn.Module):
 
 def export(model: PathLike, out: PathLike | None = None) -> Path:
     """Returns the path of the ONNX file. The description has the same name, ending in .json."""
-    out = Path(out or Path(model).with_suffix(".onnx"))
+    model = model_in(Path(model))
+    out = Path(out or model.with_suffix(".onnx"))
     if out.suffix.lower() != ".onnx":
         raise InputError(f"--out: expected a name that ends in .onnx, got {out}")
     if not all(map(find_spec, ("onnxscript", "onnxruntime"))):
@@ -77,7 +78,7 @@ def export(model: PathLike, out: PathLike | None = None) -> Path:
     if described.exists() and not out.exists():
         raise InputError(f"the description would overwrite {described}: choose another --out")
     require_writable(out.parent)
-    loaded = load_model(Path(model))
+    loaded = load_model(model)
     card, graph = (
         loaded.card,
         Graph(Scorer(loaded, loaded.card.test, choose_runtime("cpu", "fp32", 0))),

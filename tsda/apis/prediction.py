@@ -24,7 +24,7 @@ from tsda.media.clip import Clip, Modality
 from tsda.media.decoder import Decoder
 from tsda.media.image import HeldPicture, open_picture
 from tsda.media.resizing import resize, stored_size
-from tsda.models.model_file import Model, load_model
+from tsda.models.model_file import Model, load_model, model_in
 
 CLIPS_AT_ONCE = 32
 
@@ -143,4 +143,6 @@ class Predictor:
 
 
 def load(model: PathLike, device: str = "auto", precision: str = "auto") -> Predictor:
-    return Predictor(load_model(Path(model)), choose_runtime(device, precision, workers=0))
+    return Predictor(
+        load_model(model_in(Path(model))), choose_runtime(device, precision, workers=0)
+    )

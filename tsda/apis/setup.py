@@ -57,7 +57,7 @@ def strange_classes(cfg: RunConfig, domains: Domains) -> list[str]:
     names = {entry.label for entry in domains.targets if isinstance(entry.label, str)}
     strange = unknown_classes(names, domains.classes, cfg.rename_classes)
     if 0 < len(strange) < len(names):
-        advice = "the config's rename_classes can map them"
+        advice = "--cfg-options rename_classes.THEIRS=OURS maps one"
         return [f"the source lacks these classes of the target ({advice}):{listed(strange)}"]
     return []
 

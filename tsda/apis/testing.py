@@ -1,4 +1,4 @@
-"""Score a finished model on labelled clips. Nothing else reads a target's labels."""
+"""Score a finished model on labelled clips. Nothing else uses a target's labels."""
 
 import filecmp
 import json
@@ -17,7 +17,6 @@ from tsda.datasets.clips import check_repeats, identities, open_clips
 from tsda.datasets.labels import class_numbers
 from tsda.datasets.listing import list_entries
 from tsda.engine.inference import Scorer, stacked
-from tsda.engine.run import MODEL_NAME
 from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
 from tsda.evaluation.findings import FINDINGS_NAME
@@ -25,7 +24,7 @@ from tsda.evaluation.metrics import accuracies
 from tsda.evaluation.report import METRICS_NAME, write_report
 from tsda.evaluation.scores import write_scores
 from tsda.files import require_writable, write_text
-from tsda.models.model_file import Card, load_model
+from tsda.models.model_file import MODEL_NAME, Card, load_model, model_in
 from tsda.recipes.guard import CANDIDATES
 from tsda.shipped import SAVED_NAME
 
@@ -40,6 +39,9 @@ def test(
 ) -> dict[str, Any]:
     """Write `scores.csv` and `metrics.json` in the work folder, and return the metrics."""
     options = dict(cfg_options or {})
+    if model is None and Path(config).suffix == ".safetensors":
+        config, model = Path(config).parent, config
+    model = model and model_in(Path(model))
     if is_saved_config(saved := Path(config, SAVED_NAME)):  # Even one named like a shipped config.
         config = saved
     beside_model = Path(model).with_name(SAVED_NAME) if model else None

@@ -12,9 +12,10 @@ from tsda.config_file import saved_values
 from tsda.console import log
 from tsda.datasets.clips import TrainingData, check_repeats, identities, open_clips
 from tsda.engine.job import Job
-from tsda.engine.run import CHECKPOINT_NAME, MODEL_NAME, check_folder, complete_run
+from tsda.engine.run import CHECKPOINT_NAME, check_folder, complete_run
 from tsda.engine.runtime import Runtime, choose_runtime
 from tsda.media.clip import Kind
+from tsda.models.model_file import MODEL_NAME
 from tsda.shipped import DEFAULT_CONFIG, SAVED_NAME
 
 

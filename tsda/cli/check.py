@@ -23,5 +23,5 @@ def run(args: argparse.Namespace) -> None:
     )
     print(*checked.facts, sep="\n")
     if faults := [fault.replace("\n", "\n  ") for fault in checked.faults]:
-        raise InputError(f"{len(faults)} to put right:{listed(faults)}")
+        raise InputError(f"put these right first:{listed(faults)}")
     print("No faults found.")

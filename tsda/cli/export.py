@@ -7,7 +7,7 @@ from tsda.cli.arguments import add_imports_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="a run's model.safetensors")
+    parser.add_argument("model", help="a run's folder, or its model.safetensors")
     parser.add_argument("--out", metavar="FILE.onnx", help="beside the model unless given")
     add_imports_argument(parser)
 

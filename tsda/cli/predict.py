@@ -10,7 +10,7 @@ from tsda.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="a run's model.safetensors")
+    parser.add_argument("model", help="a run's folder, or its model.safetensors")
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="a file, a folder or a list")
     parser.add_argument("--out", type=Path, metavar="FILE", help=".csv or .json; else a table")
     parser.add_argument("--window", type=float, metavar="SECONDS", help="label as a timeline")
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from tsda import ranks
+    from tsda.console import log
     from tsda.custom_imports import import_modules
     from tsda.files import require_writable, write_csv, write_text
 
@@ -42,5 +43,7 @@ def run(args: argparse.Namespace) -> None:
             write_csv(args.out, table)
         else:
             write_text(args.out, json.dumps(rows, indent=1) + "\n")
+        if args.out:
+            log.info(f"Wrote {len(rows)} rows to {args.out}")
     if ranks.LEADS:
         labelled.require_all()

@@ -11,4 +11,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from tsda.evaluation.report import write_report
 
-    print(write_report(args.folder))
+    print(write_report(args.folder.parent if args.folder.is_file() else args.folder))

@@ -32,7 +32,7 @@ def open_videos(videos: Sequence[Path], settings: Extraction) -> dict[Path, Stor
         return {video: outputs[video] for video in among if video not in clips}
 
     if new := lacking(videos):
-        log.info(f"Extracting flow from {len(new)} videos into {outputs[videos[0]].parent}")
+        log.info(f"Extracting flow from {len(new)} new videos into {outputs[videos[0]].parent}")
     # All processes share the work; then each machine fills in what its own cache still lacks.
     for rank, world in ((ranks.RANK, ranks.WORLD), (ranks.LOCAL_RANK, ranks.LOCAL_WORLD)):
         if mine := lacking(videos[rank::world]):

@@ -17,7 +17,7 @@ CLASSES_NAME = "classes.txt"
 
 def source_classes(data: Path, entries: Sequence[Entry], rename: Mapping[str, str]) -> list[str]:
     """The class names in order: that of `classes.txt` where there is one."""
-    _require_labels(entries)
+    _require_labels(data, entries)
     labels = {entry.label for entry in entries}
     if declared := _declared_classes(data):
         names = declared
@@ -46,7 +46,7 @@ def class_numbers(
     data: Path, entries: Sequence[Entry], classes: Sequence[str], rename: Mapping[str, str]
 ) -> list[int]:
     """Each entry's position in `classes`."""
-    _require_labels(entries)
+    _require_labels(data, entries)
     stated = dict(enumerate(_declared_classes(data)))
     meanings = stated or _number_meanings(entries, classes, rename)
 
@@ -77,7 +77,7 @@ def class_numbers(
     if unknown:
         raise InputError(
             f"{data} has classes that are not among {', '.join(classes)} "
-            f"(the config's rename_classes can map them):{listed(sorted(unknown))}"
+            f"(--cfg-options rename_classes.THEIRS=OURS maps one):{listed(sorted(unknown))}"
         )
     return numbers
 
@@ -108,10 +108,11 @@ def _renamed(name: str, rename: Mapping[str, str]) -> str:
     return rename.get(_match(name, rename) or name, name)
 
 
-def _require_labels(entries: Sequence[Entry]) -> None:
+def _require_labels(data: Path, entries: Sequence[Entry]) -> None:
     if bare := [entry.origin for entry in entries if entry.label is None]:
         raise InputError(
-            "these clips need a class: a subfolder per class, or a label in a list:"
+            f"{data} is unlabelled, which will do for the --target of train, but not as its "
+            "--source or for test;\nthese clips need a class: a subfolder each, or a list's label:"
             + listed(bare, most=5)
         )
 

@@ -23,11 +23,10 @@ from tsda.evaluation.findings import FINDINGS_NAME, read_findings, write_finding
 from tsda.evaluation.report import REPORT_NAME, write_report
 from tsda.evaluation.verdict import verdict
 from tsda.files import require_writable, sweep
-from tsda.models.model_file import save_model
+from tsda.models.model_file import MODEL_NAME, save_model
 from tsda.recipes.guard import CANDIDATES
 from tsda.shipped import SAVED_NAME
 
-MODEL_NAME = "model.safetensors"
 CHECKPOINT_NAME = "checkpoint.pt"
 _OUTPUTS = MODEL_NAME, FINDINGS_NAME, REPORT_NAME, *(f"{name}.safetensors" for name in CANDIDATES)
 
@@ -35,7 +34,9 @@ _OUTPUTS = MODEL_NAME, FINDINGS_NAME, REPORT_NAME, *(f"{name}.safetensors" for n
 def check_folder(folder: Path, resume: bool) -> None:
     if (folder / CHECKPOINT_NAME).exists():
         if not resume:
-            raise InputError(f"{folder} holds a run: continue it with --resume, or use --work-dir")
+            raise InputError(
+                f"{folder} holds a run: continue it with --resume, or choose another --work-dir"
+            )
     elif left := [name for name in _OUTPUTS if (folder / name).exists()]:
         raise InputError(f"{folder} holds {left[0]} and no checkpoint: choose another --work-dir")
     if (folder / SAVED_NAME).exists() and not is_saved_config(folder / SAVED_NAME):

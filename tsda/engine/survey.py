@@ -1,6 +1,7 @@
 """Look at a sample of both domains through the finished model, for the verdict and the report."""
 
 import base64
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,11 +15,11 @@ from tsda.engine.job import Job
 from tsda.engine.outcome import Outcome, untrained
 from tsda.evaluation.evidence import agreement, class_shares, domain_gap, has_collapsed
 from tsda.evaluation.findings import Agreement, Example, Findings, Sample
-from tsda.evaluation.predictions import Prediction, describe
+from tsda.evaluation.predictions import describe
 from tsda.flow.drawing import frame_with_flow
 from tsda.media.clip import Clip
 from tsda.media.resizing import resize, stored_size
-from tsda.models.model_file import Model
+from tsda.models.model_file import Card, Model
 
 SOURCE_CLIPS = 150
 TARGET_CLIPS = {"networks": 200, "probes alone": 3000}  # The probes' features are in the cache.
@@ -57,16 +58,6 @@ def survey(job: Job, outcome: Outcome) -> Findings:
     # A recipe's model is centred on the target, so the source stays as its own model sees it.
     after = torch.cat([before[:n] if baseline else look(model, source)[1], after])
     fused, first = logits["fused"], {name: rows[n:] for name, rows in first.items()}
-    predictions = [
-        describe(
-            c.path,
-            None,
-            {k: v[i].numpy() for k, v in logits.items()},
-            data.classes,
-            protocol.fusion,
-        )
-        for i, c in enumerate(target)
-    ]
     sample = Sample(
         clips=len(target),
         gap=domain_gap(before[:n], torch.tensor(labels), before[n:]),
@@ -79,7 +70,7 @@ def survey(job: Job, outcome: Outcome) -> Findings:
         mapped_classes=labels + fused.argmax(1)[:MAPPED_CLIPS].tolist(),
         mapped_sources=n,
         maps=[_mapped(points[: n + MAPPED_CLIPS]) for points in (before, after)],
-        examples=_examples(target, predictions),
+        examples=_examples(target, logits, model.card),
     )
     return findings.model_copy(update={"sample": sample})
 
@@ -95,9 +86,13 @@ def _mapped(points: Tensor) -> list[list[float]]:
     return tsne.fit_transform(points.numpy()).astype(float).round(2).tolist()
 
 
-def _examples(clips: list[Clip], predictions: list[Prediction]) -> dict[str, list[Example]]:
+def _examples(clips: list[Clip], logits: dict[str, Tensor], card: Card) -> dict[str, list[Example]]:
+    rows = ({name: own[n].numpy() for name, own in logits.items()} for n in range(len(clips)))
+    predictions = [describe(Path(), None, row, card.classes, card.test.fusion) for row in rows]
     ranked = sorted(zip(clips, predictions, strict=True), key=lambda pair: pair[1].confidence)
-    torn = [pair for pair in ranked if len({g.label for g in pair[1].streams.values()}) > 1]
+    torn = [
+        pair for pair in ranked[EXAMPLES:] if len({g.label for g in pair[1].streams.values()}) > 1
+    ]
     torn.sort(key=lambda pair: -min(guess.confidence for guess in pair[1].streams.values()))
     surest = {prediction.label: (clip, prediction) for clip, prediction in ranked}
     groups = {

@@ -23,6 +23,7 @@ from tsda.models.weights import fill
 from tsda.schema import Schema, check_format
 
 FORMAT = 2  # Format 1 is the same without probes.
+MODEL_NAME = "model.safetensors"  # In a run's folder.
 
 
 class StreamCard(Schema):
@@ -75,6 +76,11 @@ def save_model(model: Model, path: Path) -> None:
     write_bytes(path, save(tensors, {"tsda": model.card.model_dump_json()}))
 
 
+def model_in(path: Path) -> Path:
+    """The file itself, or the model of the run in that folder."""
+    return path / MODEL_NAME if path.is_dir() else path
+
+
 def load_model(path: Path) -> Model:
     if not path.is_file():
         raise InputError(f"{path}: no such model file")
@@ -83,7 +89,9 @@ def load_model(path: Path) -> Model:
             values = json.loads((file.metadata() or {}).get("tsda", "null"))
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
     except (SafetensorError, json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not a whole model file ({error})") from None
+        raise InputError(
+            f"{path}: not a whole model file, such as run/{MODEL_NAME} ({error})"
+        ) from None
     check_format(values, FORMAT, path)
     card = Card.check(values, path)
     model = Model(card, {}, {})

@@ -37,7 +37,9 @@ def choose_heads(candidates: Mapping[str, Candidate]) -> Choice:
     plain, aligned = candidates["source_only"], candidates["aligned"]
     clips, classes = plain.labels.shape
     if clips < 2 * classes:
-        reason = f"{clips} target clips are too few to adapt {classes} classes to"
+        reason = (
+            f"{classes} classes need at least {2 * classes} target clips, and there are {clips}"
+        )
         return Choice("source_only", reason, False)
 
     def untrusted(reason: str) -> Choice:
@@ -47,6 +49,10 @@ def choose_heads(candidates: Mapping[str, Candidate]) -> Choice:
         return Choice("source_only", reason, False)
 
     if len(aligned.scores) == 2 and not corroborate(*aligned.scores.values()):
+        if agreement(*aligned.scores.values()).exceeds_chance(0.2):
+            return untrusted(
+                f"{clips} target clips are too few to show that RGB and flow agree: add more"
+            )
         return untrusted("RGB and flow agree hardly more than by chance")
     misfits = {name: misfit(candidates[name]) for name in PRIORS}
     best = "balanced" if misfits["balanced"] <= TOLERANCE * misfits["skewed"] else "skewed"

@@ -53,7 +53,7 @@ class SelfTraining:
         self.fusion = {name: weight / total for name, weight in fusion.items()}
 
     def candidates(self) -> dict[str, Candidate]:
-        trained = {name: self.self_trained(prior) for name, prior in PRIORS.items()}
+        trained = {name: self.self_trained(prior, {}) for name, prior in PRIORS.items()}
         return {"source_only": self.source_only(), "aligned": self.aligned(), **trained}
 
     def source_only(self) -> Candidate:
@@ -64,7 +64,7 @@ class SelfTraining:
         shares = self.known / self.known.sum() if shares is None else shares
         return self._unfitted({name: view.centre(shares) for name, view in self.views.items()})
 
-    def self_trained(self, prior: Prior, votes: Mapping[Modality, Tensor] = {}) -> Candidate:
+    def self_trained(self, prior: Prior, votes: Mapping[Modality, Tensor]) -> Candidate:
         """`votes` are the logits of other networks, which have a say in every round's labels."""
         shares = self.known / self.known.sum()
         if prior.from_source_only:
