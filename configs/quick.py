@@ -3,7 +3,4 @@ video = dict(
     extraction=dict(preset="fast", size=128),
     frozen=dict(backbone="vit_small_patch14_dinov2.lvd142m", size=126, snippets=8),
 )
-image = dict(
-    frozen=dict(backbone="vit_small_patch14_dinov2.lvd142m", size=196),
-    self_training=dict(rounds=12, neighbours=4),
-)
+image = dict(frozen=dict(backbone="vit_small_patch14_dinov2.lvd142m", size=196))

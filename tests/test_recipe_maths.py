@@ -49,10 +49,9 @@ def adapt(counts, shift=1.0, noise=0.7, blind=(), sources=(30,) * 4, streams=("r
         target[name] = means[truth] * (name not in blind) + noise * torch.randn(len(truth), 24)
         target[name] += shift * (means[0] - means.mean(0)) + 0.3 * torch.randn(24)
     fusion = {"rgb": 1, "flow": 1.5}
-    config = SelfTrainingConfig(neighbours=4 * (len(streams) == 1))
     wanted = one_hot(labels, 4).float()
     views = {name: best_view(source[name], wanted, target[name], 0) for name in streams}
-    candidates = SelfTraining(views, wanted.any(0), fusion, config).candidates()
+    candidates = SelfTraining(views, wanted.any(0), fusion, SelfTrainingConfig()).candidates()
 
     def accuracy(own):
         logits = sum(fusion[name] * head(target[name]) for name, head in own.heads.items())

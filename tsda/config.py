@@ -48,7 +48,6 @@ class FrozenConfig(EncoderConfig):
 
 class SelfTrainingConfig(Schema):
     rounds: PositiveInt = 6
-    neighbours: NonNegativeInt = 0  # Target clips with which each shares its scores.
     trust: bool = True  # Weigh each stream by how well it does on the source.
 
 

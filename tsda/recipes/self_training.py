@@ -47,8 +47,6 @@ class SelfTraining:
         self.sharpness = 2 * math.log(len(self.known) + 1)
         best = max(view.skill for view in self.views.values())
         self.trust = {n: v.skill / best if config.trust else 1 for n, v in self.views.items()}
-        count = config.neighbours
-        self.neighbours = {name: view.nearest(count) for name, view in views.items() if count}
         total = sum(fusion[name] for name in views)
         self.fusion = {name: weight / total for name, weight in fusion.items()}
 
@@ -73,10 +71,7 @@ class SelfTraining:
         current = self.aligned(shares)
         for done in range(self.config.rounds):
             progress = (done + 1) / self.config.rounds
-            shared = {
-                name: current.scores[name][rows].mean(1) for name, rows in self.neighbours.items()
-            }
-            logits = self._fused(current.scores | shared, votes)
+            logits = self._fused(current.scores, votes)
             logits *= self.sharpness * 2 ** (done / self.config.rounds) / _top(logits)
             labels = _pulled(logits, shares, prior.pull)
             labels = (labels + current.labels) / 2 if done else labels

@@ -1,7 +1,5 @@
 """One modality's frozen features of both domains, and the source's own fit to them."""
 
-import math
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -9,7 +7,6 @@ from torch.nn import functional
 from tsda.recipes.ridge import Ridge
 
 PENALTY = 0.3
-BLOCK = 5000  # Clips.
 
 
 def centred(scores: Tensor) -> Tensor:
@@ -38,13 +35,6 @@ class View:
     def centre(self, shares: Tensor) -> Tensor:
         """The source's centre, moved by the shift that class shares do not explain."""
         return self.source_centre + self.target.mean(0) - shares @ self.class_means
-
-    def nearest(self, others: int) -> Tensor:
-        """Each target clip with its neighbours. A large target is searched in separate blocks."""
-        rows = functional.normalize(self.target - self.target.mean(0))
-        blocks = torch.arange(len(rows)).tensor_split(math.ceil(len(rows) / BLOCK))
-        count = min(1 + others, len(blocks[-1]))
-        return torch.cat([own[(rows[own] @ rows[own].T).topk(count).indices] for own in blocks])
 
 
 def best_view(source: Tensor, one_hot: Tensor, target: Tensor, optional: int) -> View:
