@@ -1,7 +1,8 @@
 """Lay out the tasks on which docs/recipes.md measures our recipes, as folders of links.
 
 For each domain D there are also: D_skewed, whose classes fall from 10 to 1; D_half, which lacks
-half of the classes; D_a and D_b, the two halves of each class; and D_a_test, the same as D_b.
+half of the classes; D_a and D_b, the two halves of each class; D_a_test, the same as D_b; and
+D_even and D_even_test, which take the clips by turns.
 """
 
 import argparse
@@ -31,6 +32,8 @@ def variants(classes: dict[str, list[Path]]) -> dict[str, dict[str, list[Path]]]
         "_a": first,
         "_b": second,
         "_a_test": second,
+        "_even": {name: clips[::2] for name, clips in classes.items()},
+        "_even_test": {name: clips[1::2] for name, clips in classes.items()},
     }
 
 

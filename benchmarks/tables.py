@@ -94,7 +94,7 @@ def table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
     metric = "mean_class" if suite in MEAN_CLASS_SUITES else "top1"
     tasks = list(dict.fromkeys(r.task for r in records))
     printed = list(dict.fromkeys(task for row in published.values() for task in row))
-    streams = ["rgb", "flow", "fused"] if any("flow" in r.top1 for r in records) else ["fused"]
+    streams = ["rgb", "flow", "fused"] if records and all(len(r.top1) == 3 for r in records) else ["fused"]
     means = ["mean"] * (len(tasks) > 1)
 
     def measured(runs: list[Record], task: str, stream: str) -> str:
@@ -102,7 +102,7 @@ def table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
         wanted = tasks if task == "mean" else [task]
         by_seed = [
             [getattr(r, metric)[stream] for r in runs if r.seed == seed and r.task in wanted]
-            for seed in sorted({r.seed for r in runs if stream in r.top1})
+            for seed in sorted({r.seed for r in runs})
         ]
         values = [statistics.mean(row) for row in by_seed if len(row) == len(wanted)]
         spread = f" ± {statistics.stdev(values):.1f}" if len(values) > 1 else ""
@@ -189,4 +189,4 @@ def _provenance(suite: str, records: list[Record]) -> str:
     command += f" --seeds {' '.join(every('seed'))} \\\n        --configs {' '.join(every('path'))}"
     if len(options := every("options")) == 1 and options[0]:
         command += f" --cfg-options {options[0]}"
-    return f"Last epoch, on {'; '.join(every('hardware'))}:\n\n    {command}"
+    return f"On {'; '.join(every('hardware'))}:\n\n    {command}"

@@ -1,7 +1,9 @@
 """Frozen features of clips, computed once and kept in the user's cache."""
 
 import hashlib
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -10,6 +12,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
+from torch import Tensor
 
 from tsda.console import progress_bar
 from tsda.engine.runtime import Runtime
@@ -20,21 +23,33 @@ from tsda.models.encoder import Encoder
 
 FORMAT = 1  # Raise it whenever an encoder's arithmetic changes.
 
-# On a CPU, batches gain little, and would make a clip's last bits depend on its company.
-CLIPS_PER_PASS = {"cpu": 1, "cuda": 32}
+GPU_BATCH = 32  # Clips.
 
 
-@torch.no_grad()
 def encode(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -> Iterator[np.ndarray]:
-    read, size = (
-        runtime.loader.map(encoder.reader.whole, clips),
-        CLIPS_PER_PASS[runtime.device.type],
-    )
+    """On a CPU each core takes a clip of its own, which is faster than sharing a batch."""
+    read, threads = runtime.loader.map(encoder.reader.whole, clips), torch.get_num_threads()
     encoder.to(runtime.device)
-    while batch := [snippets.to(runtime.device) for snippets in islice(read, size)]:
-        with runtime.autocast():
-            features = encoder(batch)
-        yield from features.cpu().numpy()
+
+    def run(*batch: Tensor) -> np.ndarray:
+        with torch.no_grad(), runtime.autocast():
+            return encoder([snippets.to(runtime.device) for snippets in batch]).cpu().numpy()
+
+    if runtime.device.type == "cuda" or len(clips) == 1:
+        while batch := list(islice(read, GPU_BATCH)):
+            yield from run(*batch)
+        return
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            pending: deque[Future[np.ndarray]] = deque()
+            for snippets in read:
+                pending.append(pool.submit(run, snippets))
+                if len(pending) > 2 * threads:
+                    yield from pending.popleft().result()
+            for job in pending:
+                yield from job.result()
+    finally:
+        torch.set_num_threads(threads)
 
 
 def cached_features(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -> list[np.ndarray]:
