@@ -36,9 +36,7 @@ class ConfigFile:
         self.values |= file.to_dict()
         if "target" in options and "test_data" not in options:
             self.values["test_data"] = None  # The file's belongs to the file's target.
-        if any(
-            key.removeprefix("video.").removeprefix("image.") == "epoch_size" for key in options
-        ):
+        if any(key.rpartition(".")[2] == "epoch_size" for key in options):
             self.values.setdefault("gpu_epoch_size", None)  # What was asked for holds anywhere.
         if stated := self.values.get("custom_imports"):
             own = Imports.check(stated, f"{path}: custom_imports")
@@ -58,9 +56,8 @@ class ConfigFile:
             if key.startswith(f"{kind}."):
                 merged.merge_from_dict({key.removeprefix(f"{kind}."): value})
         trains = "method" in merged or "frozen" not in merged
-        if not trains and (
-            idle := set(merged) & Config.model_fields.keys() - RunConfig.model_fields.keys()
-        ):
+        idle = set(merged) & (Config.model_fields.keys() - RunConfig.model_fields.keys())
+        if idle and not trains:
             raise InputError(
                 f"{self.path.stem} trains no network, so it has no {', '.join(sorted(idle))}; "
                 "it has frozen.backbone, frozen.size and self_training.rounds"

@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 from torch import Tensor
 
-from tsda.console import progress_bar
+from tsda.console import log, progress_bar
 from tsda.engine.runtime import Runtime
 from tsda.files import cache_folder, sweep, write_bytes
 from tsda.media.clip import Clip
@@ -61,6 +61,7 @@ def cached_features(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -
         with suppress(FileNotFoundError, SafetensorError):
             rows[file] = load_file(file)["features"]
     if new := {file: clip for file, clip in zip(files, clips, strict=True) if file not in rows}:
+        log.info(f"Computing the frozen {encoder.reader.modality} features of {len(new)} clips")
         sweep(folder)
         with progress_bar(f"Encoding {encoder.reader.modality}", len(new)) as advance:
             for file, row in zip(new, encode(encoder, runtime, [*new.values()]), strict=True):
