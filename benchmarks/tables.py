@@ -94,7 +94,11 @@ def table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
     metric = "mean_class" if suite in MEAN_CLASS_SUITES else "top1"
     tasks = list(dict.fromkeys(r.task for r in records))
     printed = list(dict.fromkeys(task for row in published.values() for task in row))
-    streams = ["rgb", "flow", "fused"] if records and all(len(r.top1) == 3 for r in records) else ["fused"]
+    streams = (
+        ["rgb", "flow", "fused"]
+        if records and all(len(r.top1) == 3 for r in records)
+        else ["fused"]
+    )
     means = ["mean"] * (len(tasks) > 1)
 
     def measured(runs: list[Record], task: str, stream: str) -> str:
