@@ -1,10 +1,13 @@
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import imageio_ffmpeg
 import pytest
 from helpers import make_domain, make_pictures, make_scenes, train_recipe
 from hypothesis import settings
+
+from tsda.engine.survey import survey
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -23,12 +26,18 @@ def cache(tmp_path_factory):
 
 @pytest.fixture(scope="module", autouse=True)
 def no_figures(request):
-    """They take a second a run, so only the report's own tests draw them."""
+    """Figures and the look at the target take a second a run, so only their own tests have them."""
+
+    def brief_survey(job, outcome):
+        wanted = job.encoders or request.path.name == "test_recipes.py"
+        return survey(job if wanted else replace(job, surveyed=[]), outcome)
+
     with pytest.MonkeyPatch.context() as patch:
         if request.path.name != "test_report.py":
             patch.setattr("tsda.evaluation.plots.line_chart", lambda lines: "")
             patch.setattr("tsda.evaluation.plots.domain_maps", lambda sample, classes: [])
             patch.setattr("tsda.engine.survey._mapped", lambda points: [])
+            patch.setattr("tsda.engine.run.survey", brief_survey)
         yield
 
 

@@ -98,7 +98,8 @@ def write_pan(path, dx=2, dy=0, frames=8, seed=0, tint=(1, 1, 1), size=(56, 40))
 
 def write_video(path, greys, tint):
     path.parent.mkdir(parents=True, exist_ok=True)
-    with av.open(str(path), "w", format="matroska") as container:
+    # Or each file would get a random id, and with it another place in the order of training.
+    with av.open(str(path), "w", "matroska", {"fflags": "+bitexact"}) as container:
         stream = container.add_stream("ffv1", rate=10)
         (stream.height, stream.width), stream.pix_fmt = greys[0].shape, "bgr0"
         for grey in greys:

@@ -115,7 +115,7 @@ def test_weights_that_do_not_fit_are_refused(peer, tmp_path):
         ("bninception", "absent.pth", "no such file"),
         ("resnet18", "short.pth", "conv1.weight is missing"),
         ("resnet18", "code.pth", "plain tensors"),
-        ("hf-hub:someone/something", "short.pth", "neither one of tsda's nor"),
+        ("hf-hub:someone/something", "short.pth", "not one of tsda's or timm's"),
     ]:
         with pytest.raises(InputError, match=message):
             build_backbone(backbone, str(tmp_path / file), 224)

@@ -40,7 +40,8 @@ def as_described(video, description):
 
 
 @pytest.mark.parametrize("kind", ["adapt", "ten crops"])
-def test_onnxruntime_gives_what_predict_gives(kind, adapted, scenes, tmp_path):
+def test_onnxruntime_gives_what_predict_gives(kind, adapted, scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr("tsda.models.motion.PATCHES", {6: 100})  # Each size takes long to export.
     model = adapted.with_stem("fine_tuned")
     if kind == "ten crops":
         options = {

@@ -224,7 +224,7 @@ def test_scores_are_per_clip_and_names_stay_text(run, domains, tmp_path):
 def test_the_model_file_describes_itself(run, tmp_path):
     card = load_model(run).card
     assert (card.classes, card.extraction.size, card.inputs.crop) == (["across", "down"], 40, 32)
-    for metadata, message in [({"tsda": '{"format": 2}'}, "newer tsda"), ({}, "not written by")]:
+    for metadata, message in [({"tsda": '{"format": 3}'}, "newer tsda"), ({}, "not written by")]:
         save_file(load_file(run), tmp_path / "other.safetensors", metadata or None)
         with pytest.raises(InputError, match=message):
             load_model(tmp_path / "other.safetensors")
