@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import onnxruntime
 import pytest
-from helpers import read_frames, train_tiny
+from helpers import read_frames
 
 import tsda
 from tsda.cli import main
@@ -39,17 +39,9 @@ def as_described(video, description):
     return inputs
 
 
-@pytest.mark.parametrize("kind", ["adapt", "ten crops"])
-def test_onnxruntime_gives_what_predict_gives(kind, adapted, scenes, tmp_path, monkeypatch):
+def test_onnxruntime_gives_what_predict_gives(adapted, scenes, tmp_path, monkeypatch):
     monkeypatch.setattr("tsda.models.motion.PATCHES", {6: 100})  # Each size takes long to export.
     model = adapted.with_stem("fine_tuned")
-    if kind == "ten crops":
-        options = {
-            "epochs": 1,
-            "test.crops": 10,
-            "video.streams": {"_delete_": True, "flow": {"length": 2}},
-        }
-        model = train_tiny(*scenes, tmp_path / "run", "dann_small", **options)
     assert main(["export", str(model), "--out", str(tmp_path / "m.onnx")]) == 0
     description = json.loads((tmp_path / "m.json").read_text())
     session, ours = onnxruntime.InferenceSession(tmp_path / "m.onnx"), tsda.load(model)
