@@ -62,7 +62,7 @@ def decode_frames(path: Path, skim: bool = False) -> Iterator[Decoded]:
         options = {"protocol_whitelist": "none"}
         with (
             path.open("rb") as file,
-            av.open(file, "r", options=options, metadata_errors="ignore") as container,
+            av.open(file, "r", options=options) as container,
         ):
             yield from _decode(container, skim)
             if container.format.name == "asf":
