@@ -5,7 +5,6 @@ import hashlib
 import io
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,7 @@ from platformdirs import user_cache_path
 
 from tsda.errors import InputError, listed
 from tsda.ranks import usable_cores
+from tsda.signals import if_cut_short
 
 Item = TypeVar("Item")
 Opened = TypeVar("Opened")
@@ -53,13 +53,21 @@ def each_file(open_one: Callable[[Item], Opened], files: Sequence[Item], what: s
 
 
 def nearest_existing(folder: Path) -> Path:
-    return next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    """The folder itself where not even its drive exists."""
+    return next((path for path in (folder, *folder.absolute().parents) if path.exists()), folder)
 
 
 def require_writable(folder: Path) -> None:
     """Raise now, and not after hours of work, if this folder cannot be made or written to."""
-    with _named(folder), tempfile.TemporaryFile(dir=nearest_existing(folder)):
-        pass
+    # Not by `tempfile`: on Windows it takes a refusal for a clash of names, and tries billions.
+    trial = _new_lock(nearest_existing(folder))
+    with _named(folder):
+        trial.touch()
+        trial.unlink(missing_ok=True)
+
+
+def _new_lock(folder: Path) -> Path:
+    return folder / f"{_ASIDE}{uuid.uuid4().hex}.lock"
 
 
 @contextmanager
@@ -74,9 +82,9 @@ def _named(path: Path) -> Iterator[None]:
 @contextmanager
 def written_aside(path: Path) -> Iterator[Path]:
     """Yield a hidden name for a new file or folder, and move it to `path` once it is whole."""
-    lock = path.with_name(f"{_ASIDE}{uuid.uuid4().hex}.lock")
+    lock = _new_lock(path.parent)
     aside = lock.with_suffix(".part")
-    with _named(path):
+    with _named(path), if_cut_short(lambda: _discard(lock)):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(lock):

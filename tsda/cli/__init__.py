@@ -3,13 +3,14 @@
 import argparse
 import atexit
 import gc
-import signal
 import sys
 from collections.abc import Callable, Sequence
 
 from tsda import __version__
 from tsda.cli import check, configs, export, extract_flow, predict, report, show_flow, test, train
 from tsda.errors import InputError
+from tsda.memory import memory_advice
+from tsda.signals import run_until_signal
 
 COMMANDS = {
     "check": check,
@@ -45,21 +46,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def exit_code(job: Callable[[], None]) -> int:
-    """Run `job`. A user's mistake gets a message in place of a traceback."""
-    before = signal.signal(signal.SIGTERM, _terminate)
+    """Run `job`, for a caller that then exits. A user's mistake gets a message, not a traceback."""
     try:
-        job()
+        with memory_advice():
+            stopped_by = run_until_signal(job)
     except (InputError, OSError, MemoryError) as error:
         print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt as interrupt:
+    if stopped_by:
         print("interrupted", file=sys.stderr)
-        return 128 + (interrupt.args or [signal.SIGINT])[0]
-    finally:
-        signal.signal(signal.SIGTERM, before)
+        return 128 + stopped_by
     return 0
-
-
-def _terminate(number: int, frame: object) -> None:
-    """Stop as on Ctrl-C, which removes unfinished files and ends the workers."""
-    raise KeyboardInterrupt(number)
