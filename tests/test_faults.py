@@ -2,7 +2,6 @@
 
 import os
 import random
-import resource
 import shutil
 import signal
 import subprocess
@@ -15,13 +14,15 @@ import psutil
 import pytest
 from helpers import CONFIGS, TINY, train_tiny, write_pan
 
-from tsda import InputError, limits
+from tsda import limits
 from tsda.cli import main
 from tsda.datasets.snippets import SnippetReader
 from tsda.files import sweep, written_aside
 from tsda.media import decoder
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
+if sys.platform != "linux":
+    pytest.skip("uses Linux's signals and limits", allow_module_level=True)
+import resource
 
 KILLS = 20
 # Commands start as forks of a process that has done the imports, and nothing else.
@@ -196,7 +197,7 @@ def test_a_decoder_that_hangs_or_dies_costs_one_video(
 
 def test_a_dead_loader_process_gets_a_message(domains, tmp_path, monkeypatch):
     monkeypatch.setattr(SnippetReader, "whole", whole)
-    with pytest.raises(InputError, match="a loader process died"):
+    with pytest.raises(MemoryError, match="a loader process was killed"):
         train_tiny(*domains, tmp_path, workers=1)
     monkeypatch.undo()
     assert train_tiny(*domains, tmp_path, resume=True).exists()
