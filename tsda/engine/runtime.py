@@ -1,13 +1,17 @@
 """Choose the device, the precision and the number of loader processes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 
 from tsda import ranks
 from tsda.allocator import keep_freed_memory
+from tsda.console import log
 from tsda.datasets.loader import Loader
 from tsda.errors import InputError
+from tsda.memory import memory_advice
 
 
 @dataclass(frozen=True)
@@ -16,11 +20,14 @@ class Runtime:
     bf16: bool
     loader: Loader
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        """Around every pass of a network."""
+        with memory_advice(), torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+            yield
 
     def __str__(self) -> str:
-        processes = f", {ranks.WORLD} processes" * (ranks.WORLD > 1)
+        processes = f", {ranks.WORLD} processes" if ranks.WORLD > 1 else ""
         return f"{self.device} in {'bf16' if self.bf16 else 'fp32'}{processes}"
 
 
@@ -43,9 +50,49 @@ def choose_runtime(name: str, precision: str, workers: int | None) -> Runtime:
 
 
 def _choose_device(name: str) -> torch.device:
+    if name == "cpu":
+        return torch.device("cpu")
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    if gpus and name in ("auto", "cuda"):
-        name = f"cuda:{ranks.LOCAL_RANK}"
-    if name not in ["auto", "cpu", *gpus]:
+    if name == "auto" and not gpus:
+        return torch.device("cpu")
+    if not gpus or name not in ["auto", "cuda", *gpus]:
         raise InputError(f"device: this machine has {', '.join(['cpu', *gpus])}, not {name!r}")
-    return torch.device("cpu" if name == "auto" else name)
+    faults = {}
+    for gpu in _candidates(name, gpus):
+        faults[gpu] = _fault(gpu)
+        if not faults[gpu]:
+            return torch.device(gpu)
+    why = "; ".join(f"{gpu} ({fault})" for gpu, fault in faults.items())
+    problem = (
+        f"torch {torch.__version__} cannot use {why}. Update NVIDIA's driver, or install a build "
+        "of torch for this driver and card: https://pytorch.org/get-started/locally/"
+    )
+    # Processes must all use one kind of device, and they share only a fault of the driver.
+    if name != "auto" or (ranks.WORLD > 1 and torch.cuda.is_available()):
+        raise InputError(f"device: {problem}\nOr choose the device cpu.")
+    log.warning(f"Warning: running on the CPU, since {problem}")
+    return torch.device("cpu")
+
+
+def _candidates(name: str, gpus: list[str]) -> list[str]:
+    """The GPUs that this process may take. Under torchrun, `cuda:N` is the first process's."""
+    if name in gpus:
+        gpus = gpus[gpus.index(name) :]
+    elif ranks.LOCAL_WORLD == 1:
+        return gpus
+    if len(gpus) < ranks.LOCAL_WORLD and torch.cuda.is_available():
+        raise InputError(
+            f"device: {ranks.LOCAL_WORLD} processes need a GPU each, but {name!r} leaves only "
+            f"{', '.join(gpus)}. Lower torchrun's --nproc-per-node, or choose the device cpu"
+        )
+    return [gpus[ranks.LOCAL_RANK % len(gpus)]]
+
+
+def _fault(gpu: str) -> str:
+    """Torch also counts cards that its build or the driver cannot run. Only a trial tells."""
+    try:
+        with memory_advice():
+            torch.ones(1, device=gpu).item()
+    except (AssertionError, RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        return str(error).strip().partition("\n")[0] or type(error).__name__
+    return ""

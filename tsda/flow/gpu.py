@@ -5,6 +5,7 @@ test, and the host never waits between iterations.
 """
 
 import warnings
+from functools import cache
 from math import floor
 from typing import Any
 
@@ -13,6 +14,7 @@ from numba import config, cuda, float32
 
 from tsda.errors import InputError
 from tsda.flow import maths
+from tsda.memory import memory_advice
 
 Array = Any
 
@@ -36,9 +38,25 @@ _dual_step = _device(maths.dual_step)
 warnings.filterwarnings("ignore", "(?s).*Grid size .* under-utilization")
 
 
+@cache
 def require_gpu() -> None:
     if not cuda.is_available():
         raise InputError("flow on cuda needs an NVIDIA GPU, and tsda installed with its gpu extra")
+    try:
+        with memory_advice():
+            _trial[1, 1](cuda.device_array(1, np.float32))
+    except MemoryError:
+        raise
+    except Exception as error:  # From the driver, NVIDIA's compiler or Numba.
+        raise InputError(
+            f"Numba cannot use this GPU ({type(error).__name__}: {error}). Install tsda with its "
+            "gpu extra and update NVIDIA's driver, or use --device cpu"
+        ) from error
+
+
+@cuda.jit
+def _trial(out: Array) -> None:
+    out[0] = 0
 
 
 def upload(frames: np.ndarray) -> Array:

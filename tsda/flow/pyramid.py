@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsda.flow.presets import PRESETS, Preset
+from tsda.memory import memory_advice
 
 SMALLEST_SIDE = 16
 
@@ -40,7 +41,7 @@ def flows(frames: Sequence[np.ndarray], preset: str, device: Device) -> Iterator
         for first, second in pairwise(pyramids):
             yield _solve(solver, first, second, p)
     elif len(frames) > 1:  # All pairs at once.
-        with _on_gpu:
+        with _on_gpu, memory_advice():
             levels = _pyramid(solver, solver.upload(np.stack(frames)), p)
             firsts, seconds = [level[:-1] for level in levels], [level[1:] for level in levels]
             fields = _solve(solver, firsts, seconds, p).copy_to_host()
