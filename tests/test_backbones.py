@@ -233,3 +233,13 @@ def test_a_failed_download_says_what_to_do(served, tmp_path, monkeypatch, fault)
     with pytest.raises(InputError, match=f"{fault}.*weights.zip.*{re.escape(str(place))}"):
         build_backbone("bninception", "imagenet", 224)
     assert not place.exists()
+
+
+@pytest.mark.parametrize("name", ["resnet50", "resnet50.a1_in1k"])
+def test_without_a_network_the_advice_names_a_real_repository(name, monkeypatch):
+    def offline(*arguments, **options):
+        raise OSError("no connection")
+
+    monkeypatch.setattr(timm, "create_model", offline)
+    with pytest.raises(InputError, match=re.escape("huggingface.co/timm/resnet50.a1_in1k and")):
+        build_backbone(name, "imagenet", 224)

@@ -71,14 +71,27 @@ def _create(name: str, pretrained: bool, options: Mapping[str, Any]) -> Any:
     try:
         model = timm.create_model(name, pretrained, num_classes=0, **options)
     except Exception as error:  # From timm or from the hub's client.
-        advice = (
-            f" Fetch model.safetensors from https://huggingface.co/timm/{name} "
-            "and give its path as `pretrained`, beside the config's `backbone`"
-        )
-        raise InputError(f"cannot build {name} ({error}).{advice if pretrained else ''}") from None
+        advice = _download_advice(name) if pretrained else ""
+        raise InputError(f"cannot build {name} ({error}).{advice}") from None
     if isinstance(model, VGG):  # The SPCAN paper's VGG has no fc6 or fc7.
         model.add_module("pre_logits", nn.Identity())
     return model
+
+
+def _download_advice(name: str) -> str:
+    """Only timm knows which weights a name without a tag stands for, and where they are."""
+    try:
+        config = timm.get_pretrained_cfg(name)
+    except RuntimeError:  # There is no such tag, as timm's own error says.
+        return ""
+    if config and config.hf_hub_id:
+        file = config.hf_hub_filename or "model.safetensors"
+        source = f"{file} from https://huggingface.co/{config.hf_hub_id}"
+    elif config and config.url:
+        source = str(config.url)
+    else:
+        return ""
+    return f" Fetch {source} and give its path as `pretrained`, beside the config's `backbone`"
 
 
 def _inner_taps(model: Any) -> list[dict[str, Any]]:

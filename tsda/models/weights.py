@@ -46,5 +46,7 @@ def fill(
         else:
             tensor.copy_(stored[name].reshape_as(tensor))
     if faults:
-        hint = "\nOne of mmaction2's goes in streams.rgb.checkpoint." * ("state_dict" in stored)
+        hint = ""
+        if "state_dict" in stored:
+            hint = "\nOne of mmaction2's goes in streams.rgb.checkpoint."
         raise InputError(f"{path}: these weights do not fit the network:{listed(faults, 5)}{hint}")
