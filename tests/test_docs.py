@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from helpers import ROOT, TINY, TINY_FROZEN, texture, write_pan
@@ -12,13 +13,33 @@ from helpers import ROOT, TINY, TINY_FROZEN, texture, write_pan
 import tsda
 from tsda.cli import main
 from tsda.config_file import ConfigFile
+from tsda.datasets.listing import DATASETS
+from tsda.methods import METHODS
+from tsda.models.backbones import BACKBONES
 
 FENCE = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
 @pytest.fixture
-def home(scenes, tmp_path, monkeypatch):
+def extensions(tmp_path):
+    """Forget the examples' modules afterwards, and all that they registered."""
+    with (
+        mock.patch.dict(METHODS.module_dict),
+        mock.patch.dict(BACKBONES),
+        mock.patch.dict(DATASETS),
+    ):
+        yield
+    for file in tmp_path.glob("*.py"):
+        sys.modules.pop(file.stem, None)
+
+
+@pytest.fixture
+def home(scenes, extensions, tmp_path, monkeypatch):
     """A folder with all that the docs speak of, in which every config is tiny."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
@@ -41,9 +62,7 @@ def home(scenes, tmp_path, monkeypatch):
     monkeypatch.setattr(ConfigFile, "__init__", tiny)
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if FENCE.search(p.read_text())], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", [p for p in PAGES if FENCE.search(read(p))], ids=lambda p: p.name)
 def test_commands_and_examples_run(page, home):
     if page.name == "predict.md":
         options = {"frozen.streams": ["rgb"]}  # Flow would take a minute to export.
@@ -51,7 +70,7 @@ def test_commands_and_examples_run(page, home):
             "quick", source="labelled", target="new_camera", work_dir="run", cfg_options=options
         )
     names = {"first": texture(40, 56), "second": texture(40, 56, 1)}
-    for language, text in FENCE.findall(page.read_text()):
+    for language, text in FENCE.findall(read(page)):
         if file := re.match(r"# (\w+\.py)\n", text):
             Path(file[1]).write_text(text)
         elif language == "python":
@@ -64,10 +83,10 @@ def test_commands_and_examples_run(page, home):
 
 def test_links_lead_somewhere():
     def anchors(page):
-        titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        titles = re.findall(r"^#+ (.*)", read(page), re.MULTILINE)
         return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
-    links = [(p, link) for p in PAGES for link in re.findall(r"\]\(([^):]*)\)", p.read_text())]
+    links = [(p, link) for p in PAGES for link in re.findall(r"\]\(([^):]*)\)", read(p))]
     assert len(links) > 50
     for page, link in links:
         name, _, anchor = link.partition("#")
