@@ -5,6 +5,7 @@ together, so an iteration is a single sweep through memory. Row 0 and the column
 stay zero, which stands in for every border case of the divergence.
 """
 
+from contextlib import suppress
 from math import floor
 from pathlib import Path
 from typing import Any
@@ -229,7 +230,7 @@ def _converge(
 def _compile_refine(sources: int) -> Any:
     """Numba's cache watches this file alone, but also the values that a function closes over."""
 
-    @njit(cache=True, nogil=True, error_model="numpy")
+    @njit(nogil=True, error_model="numpy")
     def refine(
         first: Floats,
         second: Floats,
@@ -260,6 +261,8 @@ def _compile_refine(sources: int) -> Any:
                 _copy(state[y + 1, plane], flow[plane, y], width)
         return sources
 
+    with suppress(RuntimeError):  # With no folder to write to, each process compiles it anew.
+        refine.enable_caching()
     return refine
 
 
