@@ -7,11 +7,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from image_lists import Domain, find, run
-from scipy.io import loadmat
+from image_lists import Domain, find, present, run
 
 from tsda.errors import InputError
 
+FILES = {
+    "mnist": ["*-idx3-ubyte*", "*-idx1-ubyte*"],
+    "usps": ["usps.bz2", "usps.t.bz2", "usps.t"],
+    "svhn": ["train_32x32.mat", "test_32x32.mat"],
+}
 SUBSETS = {"mnist": 2000, "usps": 1800}
 
 Digits = tuple[np.ndarray, np.ndarray]  # Grey or BGR images, and the digit in each.
@@ -44,6 +48,8 @@ def usps(download: Path, part: str) -> Digits:
 
 def svhn(download: Path, part: str) -> Digits:
     """The digit 0 has the label 10."""
+    from scipy.io import loadmat  # Only this set needs it.
+
     arrays = loadmat(find(download, f"{part}_32x32.mat"))
     return arrays["X"].transpose(3, 0, 1, 2)[..., ::-1], arrays["y"][:, 0] % 10
 
@@ -60,18 +66,18 @@ def store(digits: Digits, folder: Path) -> Domain:
 
 def read(download: Path, out: Path) -> dict[str, Domain]:
     lists = {}
-    for reader in (mnist, usps, svhn):
-        name = reader.__name__
+    for name in present(download, FILES):
+        reader = {"mnist": mnist, "usps": usps, "svhn": svhn}[name]
         for part, suffix in (("train", ""), ("test", "_test")):
             try:
                 digits = reader(download, part)
             except (EOFError, IndexError, KeyError, OSError, ValueError) as error:
                 raise InputError(f"{download}: {name}'s {part} part is damaged ({error})") from None
             lists[name + suffix] = store(digits, out / "images" / name / part)
-    for name, size in SUBSETS.items():
-        rows = np.random.default_rng(0).permutation(len(lists[name]))[:size]
-        lists[f"{name}_subset"] = [lists[name][row] for row in sorted(rows)]
-        lists[f"{name}_subset_test"] = lists[f"{name}_test"]
+        if name in SUBSETS:
+            rows = np.random.default_rng(0).permutation(len(lists[name]))[: SUBSETS[name]]
+            lists[f"{name}_subset"] = [lists[name][row] for row in sorted(rows)]
+            lists[f"{name}_subset_test"] = lists[f"{name}_test"]
     return lists
 
 

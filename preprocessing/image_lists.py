@@ -3,10 +3,11 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from tsda.cli import exit_code
+from tsda.console import log
 from tsda.datasets.labels import CLASSES_NAME, sorted_names
 from tsda.datasets.listing import list_entries
 from tsda.errors import InputError, listed
@@ -25,12 +26,35 @@ def run(about: str | None, name: str, read: Callable[[Path, Path], Mapping[str, 
 
 
 def find(download: Path, *names: str) -> Path:
+    if not (found := _nearest(download, names)):
+        raise InputError(f"{download}: holds no {names[0]}")
+    return found
+
+
+def _nearest(download: Path, names: Sequence[str]) -> Path | None:
     """The least deep file or folder with one of these names: archives unpack to various depths."""
     for depth in range(4):
         for name in names:
             if found := sorted(download.glob("*/" * depth + name)):
                 return found[0]
-    raise InputError(f"{download}: holds no {names[0]}")
+    return None
+
+
+def present(download: Path, signs: Mapping[str, Sequence[str]]) -> list[str]:
+    """The sets of which the download holds any of these files or folders. A task needs only two."""
+    held = [name for name, own in signs.items() if _nearest(download, own)]
+    absent = ", ".join(f"{name} ({signs[name][0]})" for name in signs if name not in held)
+    if not held:
+        raise InputError(f"{download}: holds no {absent}")
+    if absent:
+        log.warning(f"{download} lacks {absent}; preparing only {', '.join(held)}")
+    return held
+
+
+def folder_domains(download: Path, folders: Mapping[str, Sequence[str]]) -> dict[str, Domain]:
+    """Each domain comes with the names that its folder may have."""
+    held = present(download, folders)
+    return {name: class_folders(find(download, *folders[name])) for name in held}
 
 
 def class_folders(folder: Path) -> Domain:

@@ -2,14 +2,15 @@
 
 from pathlib import Path, PurePosixPath
 
-from image_lists import Domain, find, run
+from image_lists import Domain, find, present, run
 
 from tsda.datasets.lists import read_lines
 from tsda.errors import InputError, listed
 
 
 def read(download: Path, out: Path) -> dict[str, Domain]:
-    return {name: read_domain(download, name) for name in "cip"}
+    held = present(download, {name: [name] for name in "cip"})
+    return {name: read_domain(download, name) for name in held}
 
 
 def read_domain(download: Path, name: str) -> Domain:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from image_lists import Domain, class_folders, find, run
+from image_lists import Domain, folder_domains, run
 
 
 def read(download: Path, out: Path) -> dict[str, Domain]:
-    return {name: class_folders(find(download, name)) for name in ("amazon", "dslr", "webcam")}
+    return folder_domains(download, {name: [name] for name in ("amazon", "dslr", "webcam")})
 
 
 if __name__ == "__main__":

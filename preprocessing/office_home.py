@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from image_lists import Domain, class_folders, find, run
+from image_lists import Domain, folder_domains, run
 
 FOLDERS = {
     "art": ["Art"],
@@ -13,7 +13,7 @@ FOLDERS = {
 
 
 def read(download: Path, out: Path) -> dict[str, Domain]:
-    return {name: class_folders(find(download, *folders)) for name, folders in FOLDERS.items()}
+    return folder_domains(download, FOLDERS)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from image_lists import Domain, class_folders, find, run
+from image_lists import Domain, folder_domains, run
 
 
 def read(download: Path, out: Path) -> dict[str, Domain]:
-    folders = {"synthetic": "train", "real": "validation"}
-    return {name: class_folders(find(download, folder)) for name, folder in folders.items()}
+    return folder_domains(download, {"synthetic": ["train"], "real": ["validation"]})
 
 
 if __name__ == "__main__":

@@ -56,3 +56,13 @@ def test_a_miniature_download_becomes_what_the_configs_read(tmp_path):
     parts = full.source, full.target, full.test_data
     assert [labels(part) for part in parts] == [{"a": 9}, {"d": 9}, {"f": 11}]
     assert labels(load_config(CONFIGS / "ts_spcan_full_h2u.py", {}).test_data) == {"c": 0}
+
+
+def test_the_digits_that_are_there_are_prepared(tmp_path):
+    for name in ("usps", "usps.t"):
+        (tmp_path / name).write_text("1 1:1\n2 2:1\n")
+    command = [sys.executable, SCRIPT.with_name("digits.py"), "."]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 0 and "preparing only usps" in done.stderr
+    entries = list_entries(tmp_path / "data/digits/usps_subset.txt", "image")
+    assert [entry.label for entry in entries] == [0, 1]
