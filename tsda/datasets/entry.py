@@ -13,7 +13,7 @@ VIDEO_SUFFIXES = frozenset(
     ".m2v .m4v .mj2 .mjpeg .mjpg .mkv .mod .mov .mp4 .mpe .mpeg .mpg .mts .mxf .nut .ogv .qt .rm "
     ".rmvb .ts .vob .webm .wmv .y4m".split()
 )
-TABLE_SUFFIXES = (".csv", ".tsv")
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
 LIST_SUFFIXES = (".txt", ".lst", ".list", *TABLE_SUFFIXES)
 
 
@@ -23,6 +23,7 @@ class Entry:
     label: str | int | None  # A class name, or a list's number.
     origin: str  # Where it was named, for messages.
     frames: int | None = None  # As a list of frame folders states it.
+    split: str | None = None  # As a table or a folder names it.
 
 
 def kind_of(path: Path) -> Kind:

@@ -17,24 +17,54 @@ CLASSES_NAME = "classes.txt"
 
 def source_classes(data: Path, entries: Sequence[Entry], rename: Mapping[str, str]) -> list[str]:
     """The class names in order: that of `classes.txt` where there is one."""
-    _require_labels(data, entries)
-    labels = {entry.label for entry in entries}
-    if declared := _declared_classes(data):
-        names = declared
-    elif isinstance(entries[0].label, int):
-        names = list(_numbered_folders(entries).values()) or [str(n) for n in range(len(labels))]
-    else:
-        spellings: dict[str, str] = {}
-        for name in sorted_names([str(label) for label in labels]):
-            if (first := spellings.setdefault(_plain(name), name)) != name:
-                log.warning(f"{data}: taking {name!r} for the class {first!r}")
-        names = list(spellings.values())
-    classes = list(dict.fromkeys(_renamed(name, rename) for name in names))
+    return merged_classes([(data, entries)], rename)
+
+
+def merged_classes(
+    parts: Sequence[tuple[Path, Sequence[Entry]]], rename: Mapping[str, str]
+) -> list[str]:
+    """The classes of several folders and lists, matched by name.
+
+    They are in the order of a part that has them all, by a `classes.txt` if any, or else sorted.
+    """
+    where = ", ".join(str(data) for data, _ in parts)
+    parts = sorted(parts, key=lambda part: not declared_classes(part[0]))
+    named = [_stated_names(*part) for part in parts]
+    nameless = [part for part, names in zip(parts, named, strict=True) if not names]
+    numbers = {entry.label for _, entries in nameless for entry in entries}
+    orders = [names for names in named if names] + [[str(n) for n in range(len(numbers))]]
+    orders = [list(dict.fromkeys(_renamed(name, rename) for name in own)) for own in orders]
+    classes: list[str] = []
+    for order in orders:
+        classes += [name for name in order if _match(name, classes) is None]
+    if any(map(str.isdecimal, orders[-1])) and any(named) and not all(map(str.isdecimal, classes)):
+        raise InputError(
+            f"{nameless[0][0]}: its labels are numbers, and other data has names; "
+            f"name its classes in {CLASSES_NAME} beside it"
+        )
+    whole = next((order for order in orders if len(order) == len(classes)), None)
+    classes = whole or sorted_names(classes)
     if odd := [ascii(name) for name in classes if re.search("[\ud800-\udfff]", name)]:
-        raise InputError(f"{data}: these class names are not UTF-8; rename them:{listed(odd)}")
+        raise InputError(f"{where}: these class names are not UTF-8; rename them:{listed(odd)}")
     if len(classes) < 2:
-        raise InputError(f"{data}: the source needs two classes or more, and has only {classes[0]}")
+        raise InputError(
+            f"{where}: the source needs two classes or more, and has only {classes[0]}"
+        )
     return classes
+
+
+def _stated_names(data: Path, entries: Sequence[Entry]) -> list[str]:
+    """In order. There are none where labels are numbers of which nothing tells the meaning."""
+    _require_labels(data, entries)
+    if declared := declared_classes(data):
+        return declared
+    if isinstance(entries[0].label, int):
+        return list(_numbered_folders(entries).values())
+    spellings: dict[str, str] = {}
+    for name in sorted_names({str(entry.label) for entry in entries}):
+        if (first := spellings.setdefault(_plain(name), name)) != name:
+            log.warning(f"{data}: taking {name!r} for the class {first!r}")
+    return list(spellings.values())
 
 
 def sorted_names(names: Collection[str]) -> list[str]:
@@ -47,7 +77,7 @@ def class_numbers(
 ) -> list[int]:
     """Each entry's position in `classes`."""
     _require_labels(data, entries)
-    stated = dict(enumerate(_declared_classes(data)))
+    stated = dict(enumerate(declared_classes(data)))
     meanings = stated or _number_meanings(entries, classes, rename)
 
     @cache
@@ -117,7 +147,7 @@ def _require_labels(data: Path, entries: Sequence[Entry]) -> None:
         )
 
 
-def _declared_classes(data: Path) -> list[str]:
+def declared_classes(data: Path) -> list[str]:
     if is_ucf_list(data):
         return [line.split(maxsplit=1)[-1] for _, line in read_lines(data.with_name(UCF_CLASSES))]
     if not (found := Finder(data if data.is_dir() else data.parent).find([CLASSES_NAME])):

@@ -1,22 +1,23 @@
 """Find the clips that a folder or a list names, and their labels as written."""
 
-import math
-import os
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple, get_args
 
 from tsda.console import log
-from tsda.datasets.entry import Entry, has_clip_suffix, has_video_suffix, is_list, kind_of
-from tsda.datasets.lists import read_list
+from tsda.datasets.entry import Entry, has_clip_suffix, is_list, kind_of
+from tsda.datasets.folder_table import with_table
+from tsda.datasets.folders import FLOW_IMAGE, Contents, is_named_as_frames, read_contents
+from tsda.datasets.lists import read_list, read_text
+from tsda.datasets.splits import Request, Use, are_splits, take_splits
+from tsda.datasets.times import TIMELINE_SUFFIXES, refuse_json_times, spans_fault
 from tsda.errors import InputError, listed
 from tsda.media.clip import Kind
-from tsda.media.store import FRAME_NAME, RECORD_NAME
 
-FLOW_IMAGE = re.compile(r"flow_[xy]_\d+\.(png|jpe?g|bmp|tiff?|webp)")
-# What archivers, Windows and network drives leave among a user's folders.
-SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+BURST = 5  # So few images in a row are sooner a burst of photos than a clip.
 
 # A user's own data sets. Each turns what follows "NAME:" into paths, with their labels or None.
 DATASETS: dict[str, Callable[[str], Iterable[tuple[str | Path, str | int | None]]]] = {}
@@ -27,24 +28,76 @@ def is_custom(data: Path) -> bool:
     return bool(colon) and name in DATASETS
 
 
-def find_kind(data: Path) -> Kind:
-    """What most of a source's clips are. An image named like a video is its preview."""
-    if not data.is_dir():
-        paths = [entry.path for entry in _named_entries(data, missing_ok=False)]
-    else:  # Files called img_00001.jpg are not a clip's frames if their folder must be a class.
-        paths = [path for path in _walk(data, frozenset(), 2) if _is_clip(path)]
-    videos = [path for path in paths if kind_of(path) == "video"]
-    stems = {path.stem for path in videos}
-    images = [path for path in paths if kind_of(path) == "image" and path.stem not in stems]
-    return "image" if len(images) > len(videos) else "video"
+def exists(data: Path) -> bool:
+    return is_custom(data) or Request.of(data).path.exists()
 
 
-def list_entries(data: Path, kind: Kind = "video", missing_ok: bool = False) -> list[Entry]:
-    """The clips of one kind in a folder, those in a list, or the one given."""
-    entries = _read_folder(data, kind) if data.is_dir() else _named_entries(data, missing_ok)
+class _Census(NamedTuple):
+    shares: dict[Kind, float]  # Of the clips that can be taken as each kind.
+    likeliest: Kind
+
+
+def find_kind(*sources: Path, targets: Iterable[Path] = ()) -> Kind:
+    """The kind that leaves out the least, of whichever side has less of it."""
+    source = _census(sources, frames_from=2)  # One folder down, numbered images are a class.
+    others = [target for target in targets if exists(target)]
+    if not others or not all(source.shares.values()):
+        return source.likeliest
+    target = _census(others, frames_from=1 if len(others) == 1 else 0)
+
+    def fit(kind: Kind) -> tuple[float, bool]:
+        return min(source.shares[kind], target.shares[kind]), kind == source.likeliest
+
+    return max(get_args(Kind), key=fit)
+
+
+def _census(given: Iterable[Path], frames_from: int) -> _Census:
+    """An image named like a video is its preview. A folder of RGB frames will do as either kind."""
+    paths: list[Path] = []
+    either: dict[Path, list[str]] = {}
+    for request in map(Request.of, given):
+        if request.path.is_dir():
+            contents = read_contents(request.path)
+            folders = contents.frame_folders(frames_from)
+            either |= {folder: contents.series[folder] for folder in folders}
+            paths += [p for p in contents.with_clips(folders) if _is_clip(p) and p not in either]
+        else:
+            paths += [entry.path for entry in _named_entries(request, missing_ok=True)]
+    stems = [path.stem for path in paths if kind_of(path) == "video"]
+    videos, previewed = len(stems), set(stems)
+    images = sum(kind_of(path) == "image" and path.stem not in previewed for path in paths)
+    total = max(videos + images + len(either), 1)
+    shares: dict[Kind, float] = {
+        "video": (videos + len(either)) / total,
+        "image": (images + len(either)) / total,
+    }
+    series = either.values()
+    if series and (median(map(len, series)) > BURST or any(map(is_named_as_frames, series))):
+        videos += len(series)
+    else:
+        images += len(series)
+    return _Census(shares, "image" if images > videos else "video")
+
+
+def list_entries(
+    data: Path, kind: Kind = "video", missing_ok: bool = False, use: Use = "any"
+) -> list[Entry]:
+    """The clips of one kind in a folder, those in a list, or the one given.
+
+    Where the data is split, `use` decides which splits are taken, unless `data` names some.
+    """
+    request = Request.of(data, use)
+    if request.path.is_dir():
+        entries = _read_folder(request.path, kind)
+        if missing_ok and not request.splits:  # To label or to extract, a table adds nothing.
+            return _checked(entries, data, kind)
+        return _checked(with_table(entries, request), data, kind)
+    return _checked(_named_entries(request, missing_ok), data, kind)
+
+
+def _checked(entries: list[Entry], data: Path, kind: Kind) -> list[Entry]:
     if not entries:
-        wanted = "images" if kind == "image" else "videos, stored clips or frame folders"
-        raise InputError(f"{data}: no {wanted} found")
+        raise InputError(_none_found(data, kind))
     if strangers := [entry.origin for entry in entries if kind_of(entry.path) != kind]:
         raise InputError(f"expected {kind}s, which these are not:{listed(strangers, 5)}")
     if flow := [entry.origin for entry in entries if FLOW_IMAGE.fullmatch(entry.path.name)]:
@@ -54,56 +107,71 @@ def list_entries(data: Path, kind: Kind = "video", missing_ok: bool = False) -> 
     return entries
 
 
-def _named_entries(data: Path, missing_ok: bool) -> list[Entry]:
+def _none_found(data: Path, kind: Kind) -> str:
+    wanted = "images" if kind == "image" else "videos, stored clips or frame folders"
+    return f"{data}: no {wanted} found"
+
+
+def _named_entries(request: Request, missing_ok: bool) -> list[Entry]:
+    data, suffix = request.path, request.path.suffix.lower()
     if is_custom(data):
         name, _, argument = str(data).partition(":")
         return [Entry(Path(path), label, str(path)) for path, label in DATASETS[name](argument)]
     if not data.exists():
         raise InputError(f"{data}: no such file or folder")
-    if data.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+    if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{data}: save this sheet as CSV, in UTF-8")
-    return read_list(data, missing_ok) if is_list(data) else [Entry(data, None, str(data))]
+    if suffix in TIMELINE_SUFFIXES:
+        raise spans_fault(data, "it is a timeline")
+    if suffix == ".json":
+        refuse_json_times(data, [read_text(data)])
+        raise InputError(f"{data}: export or save these labels as CSV, with a path and a label")
+    if is_list(data):
+        return read_list(request, missing_ok)
+    return take_splits([Entry(data, None, str(data))], request)
 
 
 def _read_folder(folder: Path, kind: Kind) -> list[Entry]:
+    contents = read_contents(folder)
     entries, others = [], []
-    for path in _walk(folder, frozenset(), math.inf if kind == "image" else 0):
-        parts = path.relative_to(folder).parts
+    for path in contents.with_clips(contents.frame_folders() if kind == "video" else []):
         if _is_clip(path) and kind_of(path) == kind:
-            entries.append(Entry(path, parts[0] if len(parts) > 1 else None, str(path)))
+            entries.append(Entry(path, _subfolder(contents, path, 0), str(path)))
         elif not is_list(path):
-            others.append(path.suffix.lower() or path.name)
+            others.append(path)
     if others:
-        counts = ", ".join(f"{suffix} ({n})" for suffix, n in Counter(others).most_common(10))
+        suffixes = Counter(path.suffix.lower() or path.name for path in others)
+        counts = ", ".join(f"{suffix} ({n})" for suffix, n in suffixes.most_common(10))
         log.info(f"{folder}: passing over files that are not {kind}s: {counts}")
+    other_kind = [path for path in others if _is_clip(path)]
+    if not entries:
+        raise InputError(_none_found(folder, kind) + _what_else(contents, kind, other_kind))
+    used = {entry.label for entry in entries}
+    if lost := {_subfolder(contents, path, 0) for path in other_kind} - used - {None}:
+        log.warning(f"{folder}: these folders hold no {kind}s:{listed(sorted(map(str, lost)), 5)}")
+    splits = [_subfolder(contents, entry.path, 1) for entry in entries]
+    if None not in splits and len(set(splits)) > 1 and are_splits(set(map(str, splits))):
+        return [replace(entry, split=split) for entry, split in zip(entries, splits, strict=True)]
     return entries
+
+
+def _what_else(contents: Contents, kind: Kind, other_kind: list[Path]) -> str:
+    if not other_kind:
+        return ""
+    if kind == "image":
+        return ". It holds videos, but the source or the model is of images"
+    text = ". It holds images, but the source or the model is of videos"
+    if contents.series:
+        text += "; numbered ones that do not look like a video's frames are clips only in a list"
+    return text
+
+
+def _subfolder(contents: Contents, path: Path, level: int) -> str | None:
+    """The name of the folder at this level on the way to `path`."""
+    return (
+        path.parts[len(contents.folder.parts) + level] if contents.depth(path) > level + 1 else None
+    )
 
 
 def _is_clip(path: Path) -> bool:
     return has_clip_suffix(path) or path.is_dir()
-
-
-def _is_frame_folder(folder: Path, names: list[str], bare_will_do: bool) -> bool:
-    matches = {name: FRAME_NAME.fullmatch(name) for name in names}
-    kinds = {match[1] or match[2] for match in matches.values() if match}
-    others = (name for name, match in matches.items() if not match)
-    fits = RECORD_NAME in names or kinds >= {"x", "y"} or (bare_will_do and bool(kinds))
-    return fits and not any(has_video_suffix(name) or (folder / name).is_dir() for name in others)
-
-
-def _walk(folder: Path, above: frozenset[Path], bare_from: float) -> Iterator[Path]:
-    """Files and frame folders. Links are followed, except back into a folder `above`.
-
-    A folder of frames without flow or a record counts as one from the depth `bare_from` on.
-    """
-    real = folder.resolve()
-    if real in above:
-        return
-    names = sorted(
-        n for n in os.listdir(folder) if not n.startswith(".") and n not in SYSTEM_FOLDERS
-    )
-    if _is_frame_folder(folder, names, len(above) >= bare_from):
-        yield folder
-        return
-    for path in (folder / name for name in names):
-        yield from _walk(path, above | {real}, bare_from) if path.is_dir() else [path]

@@ -1,22 +1,35 @@
-"""The paths and labels in a CSV file, as spreadsheets save one."""
+"""The paths, labels and splits in a table, as spreadsheets and labelling tools save one."""
 
 import csv
 import io
+import json
 import os
 import re
-from itertools import takewhile
+from collections.abc import Sequence
+from itertools import repeat, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from tsda.console import log
 from tsda.datasets.entry import has_clip_suffix
+from tsda.datasets.splits import row_splits, split_columns, squashed
+from tsda.datasets.times import refuse_titled_times, refuse_untitled_times
 from tsda.errors import InputError
 
 # Titles of columns, the likeliest first.
-PATH_TITLES = "path filepath videopath imagepath file filename video image clip folder name".split()
-LABEL_TITLES = "label labels class classname labelname category action labelid classid".split()
+PATH_TITLES = (
+    "path filepath videopath imagepath file filename video image clip folder videourl imageurl name"
+).split()
+LABEL_TITLES = (
+    "label labels class classname labelname category action labelid classid choice".split()
+)
 NOT_LABELS = ["", *"id index split set subset fold frames duration notes".split()]
-NO_VALUE = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NaN|nan|NULL|")  # As spreadsheets and pandas write it.
+NOT_LABELS += (
+    "annotator annotationid agreement createdat updatedat leadtime".split()
+)  # Label Studio's.
+# As spreadsheets and pandas write it. Label Studio writes several choices as JSON.
+NO_VALUE = re.compile(r'#[A-Z/0]+[!?]?|N/?A|NaN|nan|NULL|\{"choices".*|')
+DELIMITERS = ",;\t|"
 NUMBER = re.compile(r"(-?[0-9]{1,9})([.,]0+)?")
 
 
@@ -24,24 +37,89 @@ class Cells(NamedTuple):
     line: int
     path: str
     label: str | int | None
+    split: str | None
+
+
+class Table(NamedTuple):
+    rows: list[Cells]
+    has_label_title: bool  # Or else its labels, if any, are in the only column that was left.
 
 
 Rows = list[tuple[int, list[str]]]  # Each with the number of its line.
-Columns = tuple[Rows, int, int | None]  # The rows of clips, and where path and label are in them.
 
 
-def read_table(file: Path, text: str) -> list[Cells]:
-    rows = _rows(
-        file, text, max(",;\t|", key=lambda mark: _fit(_rows(file, text[:9999], mark))), True
+class Columns(NamedTuple):
+    rows: Rows  # Those of clips.
+    path: int
+    label: int | None
+    has_label_title: bool = False
+    splits: Sequence[str | None] = ()
+
+
+def read_table(file: Path, text: str) -> Table:
+    rows = _json_rows(file, text) if file.suffix.lower() == ".jsonl" else _text_rows(file, text)
+    refuse_titled_times(file, [row for _, row in rows])
+    if not rows or _are_only_titles(file, rows):
+        raise InputError(f"{file}: holds no rows of clips")
+    columns = _by_titles(file, rows) or _by_position(file, rows)
+    cells = map(
+        Cells,
+        [line for line, _ in columns.rows],
+        _column(columns.rows, columns.path),
+        _values(_column(columns.rows, columns.label)),
+        columns.splits or repeat(None),
     )
-    rows, path, label = _by_titles(file, rows) or _by_position(file, rows)
+    return Table([c for c in cells if c.path or c.label is not None], columns.has_label_title)
 
-    def cell(row: list[str], column: int | None) -> str:
-        return "" if column is None or column >= len(row) else row[column]
 
-    labels = _values([cell(row, label) for _, row in rows])
-    cells = (Cells(n, cell(row, path), y) for (n, row), y in zip(rows, labels, strict=True))
-    return [row for row in cells if row.path or row.label is not None]
+def _column(rows: Rows, column: int | None) -> list[str]:
+    return ["" if column is None or column >= len(row) else row[column] for _, row in rows]
+
+
+def _text_rows(file: Path, text: str) -> Rows:
+    start = text[:9999]
+    delimiter = max(DELIMITERS, key=lambda mark: _fit(_rows(file, start, mark)))
+    if _fit(_spaced_rows(start))[0] > _fit(_rows(file, start, delimiter))[0]:
+        return _spaced_rows(text)
+    return _rows(file, text, delimiter, strict=True)
+
+
+def _spaced_rows(text: str) -> Rows:
+    """A path, which may hold spaces, then a space and a label."""
+    lines = enumerate((line.rsplit(maxsplit=1) for line in text.split("\n")), 1)
+    return [(line, [cell.strip(' "') for cell in row]) for line, row in lines if row]
+
+
+def _json_rows(file: Path, text: str) -> Rows:
+    """An object on each line, whose keys become the titles."""
+    records = {}
+    for line, content in enumerate(text.split("\n"), 1):
+        try:
+            if content.strip():
+                records[line] = {**json.loads(content)}
+        except (RecursionError, TypeError, ValueError):
+            raise InputError(f"{file}, line {line}: expected a JSON object") from None
+
+    def as_text(value: object) -> str:
+        if value is None:
+            return ""
+        return value if isinstance(value, str) else json.dumps(value)
+
+    titles = list(dict.fromkeys(key for record in records.values() for key in record))
+    rows = [(line, [as_text(own.get(key)) for key in titles]) for line, own in records.items()]
+    return [(0, titles), *rows] if titles else []
+
+
+def _are_only_titles(file: Path, rows: Rows) -> bool:
+    """Known titles in the last row, or a single row of words that name nothing on the disk."""
+    last = [cell for cell in rows[-1][1] if cell]
+    if any(_file_columns(row) for _, row in rows):
+        return False
+    titles = set(map(squashed, last))
+    if titles & set(PATH_TITLES) and titles & set(LABEL_TITLES):
+        return True
+    named = (re.search(r"[\d/\\.]", cell) or os.path.exists(file.parent / cell) for cell in last)
+    return len(rows) == 1 and not any(named)
 
 
 def _values(texts: list[str]) -> list[str | int | None]:
@@ -79,7 +157,7 @@ def _by_titles(file: Path, rows: Rows) -> Columns | None:
     for index, (_, header) in enumerate(rows[:10]):
         if _file_columns(header):
             break
-        body, titles = rows[index + 1 :], [re.sub(r"[\W_]", "", c.casefold()) for c in header]
+        body, titles = rows[index + 1 :], list(map(squashed, header))
         paths, labels = (
             [titles.index(title) for title in known if title in titles]
             for known in (PATH_TITLES, LABEL_TITLES)
@@ -93,11 +171,15 @@ def _by_titles(file: Path, rows: Rows) -> Columns | None:
             raise InputError(
                 f"{file}, line {wide[0]}: has more cells than the header; quote commas"
             )
-        others = [k for k, title in enumerate(titles) if k != paths[0] and title not in NOT_LABELS]
+        rest = [k for k in range(len(titles)) if k not in (paths[0], *labels[:1])]
+        cells = {header[k]: _column(body, k) for k in rest}
+        of_splits = {title: cells[title] for title in split_columns(cells)}
+        splits = row_splits(file, of_splits) if of_splits else []
+        others = [k for k in rest if titles[k] not in NOT_LABELS and header[k] not in of_splits]
         if not labels and len(others) == 1:
             log.info(f"{file}: taking the column {header[others[0]]!r} for the labels")
-            labels = others
-        return body, paths[0], next(iter(labels), None)
+            return Columns(body, paths[0], others[0], splits=splits)
+        return Columns(body, paths[0], next(iter(labels), None), bool(labels), splits)
     return None
 
 
@@ -118,7 +200,8 @@ def _by_position(file: Path, rows: Rows) -> Columns:
         rows = rows[len(titles) :]
     used = sorted({k for _, row in rows for k, cell in enumerate(row) if cell}) or [0]
     if len(used) > 2:
+        refuse_untitled_times(file, [row for _, row in rows])
         raise InputError(f"{file}: has {len(used)} columns; title two of them path and label")
     if rows and _file_columns(rows[0][1]) == used[-1:]:
         used.reverse()
-    return rows, used[0], used[1] if used[1:] else None
+    return Columns(rows, used[0], used[1] if used[1:] else None)

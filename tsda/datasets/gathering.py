@@ -1,0 +1,101 @@
+"""The source, the target or the test data of a run, each from one path or several."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tsda.console import log
+from tsda.datasets.entry import Entry
+from tsda.datasets.labels import CLASSES_NAME, class_numbers, declared_classes, merged_classes
+from tsda.datasets.layouts import check_layout, warn_of_splits
+from tsda.datasets.listing import list_entries
+from tsda.datasets.slips import find_slips
+from tsda.datasets.splits import Request, Use
+from tsda.errors import InputError, listed
+from tsda.media.clip import Kind
+
+Part = tuple[Path, list[Entry]]  # A folder or a list, and the entries that are taken from it.
+
+
+class Labelled(NamedTuple):
+    entries: list[Entry]
+    classes: list[str]
+    labels: list[int]
+    slips: list[str]  # Faults, which `check` names among others and at which `train` stops.
+
+
+def list_parts(paths: Sequence[Path], kind: Kind, use: Use) -> list[Part]:
+    return [(Request.of(path).path, list_entries(path, kind, use=use)) for path in paths]
+
+
+def gather_target(parts: Sequence[Part]) -> list[Entry]:
+    for part in parts:
+        warn_of_splits(*part)
+    return [entry for entry, _ in _once_each(parts, [[0] * len(own) for _, own in parts])]
+
+
+def gather_source(
+    parts: Sequence[Part], rename: Mapping[str, str], target_names: Collection[str]
+) -> Labelled:
+    """The target's names only help to refuse a folder whose classes lie a level deeper."""
+    for data, entries in parts:
+        others = {str(e.label) for other, own in parts if other != data for e in own}
+        check_layout(Request(data, [], "source"), entries, rename, {*others, *target_names})
+    source = _numbered(parts, merged_classes(parts, rename), rename)
+    declared = {name for data, _ in parts for name in declared_classes(data)}
+    return source._replace(slips=_slips(source, declared | set(rename.values())))
+
+
+def gather_test(parts: Sequence[Part], classes: list[str], rename: Mapping[str, str]) -> Labelled:
+    for data, entries in parts:
+        check_layout(Request(data, [], "test"), entries, rename, classes)
+    return _numbered(parts, classes, rename)
+
+
+def _numbered(parts: Sequence[Part], classes: list[str], rename: Mapping[str, str]) -> Labelled:
+    pairs = _once_each(parts, [class_numbers(*part, classes, rename) for part in parts])
+    return Labelled([entry for entry, _ in pairs], classes, [label for _, label in pairs], [])
+
+
+def _once_each(parts: Sequence[Part], labels: Sequence[list[int]]) -> list[tuple[Entry, int]]:
+    """Each entry with its label, but for the files that an earlier part has named."""
+    if len(parts) == 1:
+        return list(zip(parts[0][1], labels[0], strict=True))
+    kept, repeats, clashes = [], [], []
+    earlier: dict[str, tuple[Entry, int]] = {}
+    for (_, entries), numbers in zip(parts, labels, strict=True):
+        own = {}
+        for entry, label in zip(entries, numbers, strict=True):
+            file = os.path.realpath(entry.path)
+            if file not in earlier:
+                own[file] = entry, label
+                kept.append((entry, label))
+            elif earlier[file][1] == label:
+                repeats.append(entry.path)
+            else:
+                clashes.append(f"{earlier[file][0].origin} and {entry.origin}")
+        earlier |= own
+    if clashes:
+        raise InputError(f"these give one file two classes:{listed(clashes, 5)}")
+    if repeats:
+        log.warning(f"These are named twice, and each counts once:{listed(repeats, 5)}")
+    return kept
+
+
+def _slips(source: Labelled, declared: Collection[str]) -> list[str]:
+    names = [source.classes[label] for label in source.labels]
+    counts, likely = Counter(names), []
+    advice = f"name all the classes in a {CLASSES_NAME} in the folder or beside the list"
+    for slip in find_slips(counts, declared):
+        line = (
+            f"{slip.typed!r} ({counts[slip.typed]}) for {slip.meant!r} ({counts[slip.meant]}): "
+            f"{source.entries[names.index(slip.typed)].origin}"
+        )
+        if slip.likely:
+            likely.append(line)
+        else:
+            log.warning(f"Warning: this class may be a slip; if it is meant, {advice}: {line}")
+    fault = f"these labels are likely slips. Correct them, or if they are meant, {advice}:"
+    return [fault + listed(likely)] if likely else []
