@@ -1,5 +1,6 @@
 """The keys of a config, checked."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -13,16 +14,24 @@ from pydantic import (
     model_validator,
 )
 
-from tsda.media.clip import Modality
+from tsda.media.clip import Kind, Modality
 from tsda.media.store import Extraction
 from tsda.schema import Schema
 
 Share = Annotated[float, Field(ge=0, le=1)]
 PathText = Annotated[str, Field(min_length=1)]
+Data = PathText | Annotated[list[PathText], Field(min_length=1)]  # Folders and lists.
 Side = Annotated[int, Field(ge=16, le=2048)]
 Length = Annotated[int, Field(ge=1, le=100)]
 Snippets = Annotated[int, Field(ge=1, le=500)]
 Scale = Annotated[float, Field(gt=0, le=1)]
+
+
+def data_paths(data: object) -> list[Path]:
+    """The paths of `source`, `target` or `test_data`, which is one, several or None."""
+    if isinstance(data, list | tuple):
+        return [Path(str(path)) for path in data]
+    return [] if data is None or data == "" else [Path(str(data))]
 
 
 class ModelConfig(Schema):
@@ -111,9 +120,11 @@ class RunConfig(Schema):
     model_config = ConfigDict(coerce_numbers_to_str=True)  # A folder may be called 2024.
 
     custom_imports: Imports | None = None
-    source: PathText | None = None
-    target: PathText | None = None
-    test_data: PathText | None = None  # The target itself unless given.
+    source: Data | None = None
+    target: Data | None = None
+    test_data: Data | None = None  # The target itself unless given.
+    # What the data holds, unless given. A checkpoint need not record it: it knows the clips.
+    kind: Kind | None = Field(None, exclude=True)
     rename_classes: dict[str, str] = {}
     extraction: Extraction = Extraction()
     frozen: FrozenConfig | None = None

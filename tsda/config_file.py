@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import mmengine
 
-from tsda.config import Config, Imports, RunConfig
+from tsda.config import Config, Imports, RunConfig, data_paths
 from tsda.custom_imports import import_modules
 from tsda.datasets.listing import is_custom
 from tsda.errors import InputError
@@ -100,8 +100,11 @@ def save_config(config: RunConfig) -> None:
     """Into the work folder, in a form that still holds when that folder has moved."""
     values = config.model_dump(exclude={"work_dir"})
     for key in ("source", "target", "test_data"):
-        if values[key] and not is_custom(Path(values[key])):
-            values[key] = os.path.abspath(values[key])
+        paths = [str(p) if is_custom(p) else os.path.abspath(p) for p in data_paths(values[key])]
+        if paths:
+            values[key] = paths if len(paths) > 1 else paths[0]
+    if config.kind:
+        values["kind"] = config.kind
     write_text(Path(config.work_dir, SAVED_NAME), _SAVED_HEADER + _as_python(values))
 
 

@@ -13,14 +13,13 @@ from typing import Any
 import numpy as np
 from rich.filesize import decimal
 
-from tsda.apis.options import PathLike, configured, resolved
+from tsda.apis.options import PathLike, Paths, configured, resolved
 from tsda.apis.setup import Domains, build_parts, list_domains, same_clips, strange_classes
-from tsda.config import RunConfig
+from tsda.config import RunConfig, data_paths
 from tsda.datasets.cache import cached_path
 from tsda.datasets.clips import check_repeats, open_clips
 from tsda.datasets.entry import Entry, is_video
-from tsda.datasets.labels import class_numbers
-from tsda.datasets.listing import list_entries
+from tsda.datasets.gathering import gather_test, list_parts
 from tsda.engine.run import check_folder
 from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
@@ -51,8 +50,8 @@ class Checked:
 def check(
     config: PathLike = DEFAULT_CONFIG,
     *,
-    source: PathLike | None = None,
-    target: PathLike | None = None,
+    source: Paths | None = None,
+    target: Paths | None = None,
     work_dir: PathLike | None = None,
     cfg_options: Mapping[str, Any] | None = None,
 ) -> Checked:
@@ -63,17 +62,16 @@ def check(
     sets = {"source": domains.sources, "target": domains.targets}
     if cfg.test_data:
         with checked.noting_faults():
-            sets["test set"] = list_entries(Path(cfg.test_data), kind)
-            class_numbers(
-                Path(cfg.test_data), sets["test set"], domains.classes, cfg.rename_classes
-            )
+            parts = list_parts(data_paths(cfg.test_data), kind, "test")
+            sets["test set"] = [entry for _, entries in parts for entry in entries]
+            gather_test(parts, domains.classes, cfg.rename_classes)
     counts = Counter(domains.labels)
     checked.facts += [f"{name}: {len(entries)} {kind}s" for name, entries in sets.items()]
     checked.facts += ["source clips per class:"]
     checked.facts += [f"  {counts[k]:6}  {name}" for k, name in enumerate(domains.classes)]
-    checked.faults += strange_classes(cfg, domains)
+    checked.faults += domains.slips + strange_classes(cfg, domains)
     with checked.noting_faults():
-        check_folder(Path(cfg.work_dir), resume=True)
+        check_folder(cfg, resume=True)
     needs = {cache_folder(): _check_files(cfg, sets, checked)}
     with checked.noting_faults():
         needs[Path(cfg.work_dir)] = _check_weights(cfg, kind, domains)

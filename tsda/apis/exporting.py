@@ -20,9 +20,10 @@ from tsda.datasets.transforms import evaluation_views
 from tsda.engine.inference import Scorer
 from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
-from tsda.files import require_writable, write_bytes, write_text
+from tsda.files import write_bytes, write_text
 from tsda.models.model_file import Card, load_model, model_in
 from tsda.models.tsn import TSN
+from tsda.outputs import is_graph, is_graph_description, remember, require_replaceable
 
 TOLERANCE = 1e-3  # Of a probability.
 
@@ -75,9 +76,8 @@ def export(model: PathLike, out: PathLike | None = None) -> Path:
     if not all(map(find_spec, ("onnxscript", "onnxruntime"))):
         raise InputError("export needs two more packages: pip install onnxscript onnxruntime")
     described = out.with_suffix(".json")
-    if described.exists() and not out.exists():
-        raise InputError(f"the description would overwrite {described}: choose another --out")
-    require_writable(out.parent)
+    require_replaceable(out, is_graph, "--out")
+    require_replaceable(described, is_graph_description, "--out")
     loaded = load_model(model)
     card, graph = (
         loaded.card,
@@ -91,8 +91,10 @@ def export(model: PathLike, out: PathLike | None = None) -> Path:
     if not error <= TOLERANCE:
         raise InputError(f"the exported graph differs from the model by {error:.2g}; not written")
     write_bytes(out, content)
+    remember(out)
     description = _description(card, inputs, outputs)
     write_text(described, json.dumps(description, indent=1) + "\n")
+    remember(described)
     log.info(f"Wrote {out} and {described}; onnxruntime is within {error:.1g}")
     return out
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import torch
 
 from tsda import ranks
-from tsda.config import Config, RunConfig
+from tsda.config import Config, RunConfig, data_paths
 from tsda.console import log
 from tsda.datasets.entry import Entry
-from tsda.datasets.labels import class_numbers, source_classes, unknown_classes
-from tsda.datasets.listing import list_entries
+from tsda.datasets.gathering import gather_source, gather_target, list_parts
+from tsda.datasets.labels import unknown_classes
+from tsda.datasets.listing import exists
 from tsda.engine.runtime import Runtime
 from tsda.engine.stream import Stream
 from tsda.errors import InputError, listed
@@ -27,6 +28,7 @@ class Domains(NamedTuple):
     targets: list[Entry]
     classes: list[str]
     labels: list[int]  # Of the sources.
+    slips: list[str]  # Faults in their names.
 
 
 def uses_target(cfg: RunConfig) -> bool:
@@ -38,23 +40,25 @@ def list_domains(cfg: RunConfig, kind: Kind) -> Domains:
         raise InputError(
             f"no {'target' if cfg.source else 'source'} data: give --source and --target"
         )
-    source = Path(cfg.source)
-    sources = list_entries(source, kind)
+    parts = list_parts(data_paths(cfg.source), kind, "source")
     # A source-only run shows its target in the verdict, but can do without one.
-    wanted = cfg.target and (uses_target(cfg) or Path(cfg.target).exists())
-    targets = list_entries(Path(str(cfg.target)), kind) if wanted else []
-    classes = source_classes(source, sources, cfg.rename_classes)
-    labels = class_numbers(source, sources, classes, cfg.rename_classes)
+    wanted = [path for path in data_paths(cfg.target) if uses_target(cfg) or exists(path)]
+    targets = gather_target(list_parts(wanted, kind, "target"))
+    sources, classes, labels, slips = gather_source(parts, cfg.rename_classes, _names(targets))
     if empty := [classes[k] for k in sorted(set(range(len(classes))) - set(labels))]:
         log.warning(
             f"These classes have no source clip; do its labels count from 0?{listed(empty)}"
         )
-    return Domains(sources, targets, classes, labels)
+    return Domains(sources, targets, classes, labels, slips)
+
+
+def _names(entries: list[Entry]) -> set[str]:
+    return {entry.label for entry in entries if isinstance(entry.label, str)}
 
 
 def strange_classes(cfg: RunConfig, domains: Domains) -> list[str]:
     """The target's names that are no class, if others are: else its folders mean something else."""
-    names = {entry.label for entry in domains.targets if isinstance(entry.label, str)}
+    names = _names(domains.targets)
     strange = unknown_classes(names, domains.classes, cfg.rename_classes)
     if 0 < len(strange) < len(names):
         advice = "--cfg-options rename_classes.THEIRS=OURS maps one"

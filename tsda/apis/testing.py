@@ -9,22 +9,23 @@ from typing import Any
 import numpy as np
 
 from tsda import ranks
-from tsda.apis.options import PathLike, configured
-from tsda.config import RunConfig
-from tsda.config_file import is_saved_config, saved_values
+from tsda.apis.options import PathLike, Paths, configured
+from tsda.config import RunConfig, data_paths
+from tsda.config_file import ConfigFile, is_saved_config, saved_values
 from tsda.console import log
 from tsda.datasets.clips import check_repeats, identities, open_clips
-from tsda.datasets.labels import class_numbers
-from tsda.datasets.listing import list_entries
+from tsda.datasets.gathering import gather_test, list_parts
 from tsda.engine.inference import Scorer, stacked
 from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
 from tsda.evaluation.findings import FINDINGS_NAME
 from tsda.evaluation.metrics import accuracies
-from tsda.evaluation.report import METRICS_NAME, write_report
-from tsda.evaluation.scores import write_scores
-from tsda.files import require_writable, write_text
+from tsda.evaluation.report import METRICS_NAME, REPORT_NAME, write_report
+from tsda.evaluation.scores import SCORES_NAME, write_scores
+from tsda.evaluation.trained_on import count_trained_on
+from tsda.files import write_text
 from tsda.models.model_file import MODEL_NAME, Card, load_model, model_in
+from tsda.outputs import is_metrics, is_report, is_scores, remember, require_replaceable
 from tsda.recipes.guard import CANDIDATES
 from tsda.shipped import SAVED_NAME
 
@@ -33,7 +34,7 @@ def test(
     config: PathLike,
     model: PathLike | None = None,
     *,
-    target: PathLike | None = None,
+    target: Paths | None = None,
     work_dir: PathLike | None = None,
     cfg_options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
@@ -49,18 +50,22 @@ def test(
         options.setdefault("work_dir", beside_model.parent)
     file = configured(config, options, test_data=target, work_dir=work_dir)
     folder = Path(str(file.values["work_dir"]))
-    model_path = Path(model or folder / MODEL_NAME)
+    model_path = Path(model or _default_model(file, folder))
     loaded = load_model(model_path)
     card, cfg = loaded.card, file.resolve(loaded.card.kind)
     runtime, protocol = choose_runtime(cfg.device, cfg.precision, cfg.workers), cfg.test
     scorer = Scorer(loaded, protocol, runtime, cached=True)
     _refuse_changes(options, card, model_path)
-    require_writable(folder)
-    data = _test_data(cfg, bool(file.options.keys() & {"target", "test_data"}), model_path)
-    entries = list_entries(data, card.kind)
-    labels = np.array(class_numbers(data, entries, card.classes, cfg.rename_classes))
+    require_replaceable(folder / SCORES_NAME, is_scores, "--work-dir")
+    require_replaceable(folder / METRICS_NAME, is_metrics, "--work-dir")
+    if has_report := (folder / FINDINGS_NAME).exists():
+        require_replaceable(folder / REPORT_NAME, is_report, "--work-dir")
+    given = _test_data(cfg, bool(file.options.keys() & {"target", "test_data"}), model_path)
+    tested = gather_test(list_parts(given, card.kind, "test"), card.classes, cfg.rename_classes)
+    entries, labels, data = tested.entries, np.array(tested.labels), ", ".join(map(str, given))
     clips, _ = open_clips(entries, card.modalities, cfg.extraction, card.extraction)
     check_repeats(identities(entries, clips))
+    trained_on = count_trained_on(model_path.parent, (clip.identity for clip in clips))
     folder.mkdir(parents=True, exist_ok=True)
     order = sorted(range(len(clips)), key=lambda row: clips[row].identity)  # Not the list's.
     clips, labels = [clips[row] for row in order], labels[order]
@@ -70,7 +75,7 @@ def test(
     logits = stacked(ranks.sharded(scorer, clips))
     metrics = accuracies(logits, labels, card.classes)
     metrics["fusion"] = {modality: protocol.fusion[modality] for modality in card.modalities}
-    metrics |= {"model": str(model_path), "data": str(data)}
+    metrics |= {"model": str(model_path), "data": data, "trained_on": trained_on}
     if not ranks.LEADS:
         return metrics
     for name, path in _candidates(model_path).items():
@@ -79,12 +84,25 @@ def test(
             own, _ = Scorer(load_model(path), protocol, runtime, cached=True).look(clips)
         metrics.setdefault("candidates", {})[name] = accuracies(own, labels, card.classes)["top1"]
     paths = [entries[row].path for row in order]
-    write_scores(folder / "scores.csv", paths, labels, logits, card.classes)
+    write_scores(folder / SCORES_NAME, paths, labels, logits, card.classes)
+    remember(folder / SCORES_NAME)
     write_text(folder / METRICS_NAME, json.dumps(metrics, indent=1) + "\n")
-    log.info(f"Wrote scores.csv and metrics.json in {folder}")
-    if (folder / FINDINGS_NAME).exists():
+    log.info(f"Wrote {SCORES_NAME} and {METRICS_NAME} in {folder}")
+    if has_report:
         log.info(f"Report: {write_report(folder)}")
     return metrics
+
+
+def _default_model(file: ConfigFile, folder: Path) -> Path:
+    """The work folder's; or, if that is only a place for results, that of the config's run."""
+    here, of_run = folder / MODEL_NAME, file.path.with_name(MODEL_NAME)
+    if not (is_saved_config(file.path) and of_run.exists()):
+        return here
+    if not here.exists():
+        return of_run
+    if not here.samefile(of_run):
+        log.warning(f"Warning: {folder} holds a model too, which is tested in place of {of_run}")
+    return here
 
 
 def _candidates(model: Path) -> dict[str, Path]:
@@ -105,12 +123,12 @@ def _refuse_changes(options: Mapping[str, Any], card: Card, model: Path) -> None
             raise InputError(f"{key} is fixed at {value} by {model}, and cannot be {given}")
 
 
-def _test_data(cfg: RunConfig, named: bool, model: Path) -> Path:
+def _test_data(cfg: RunConfig, named: bool, model: Path) -> list[Path]:
     """The data `named` in the call; or else that of the model's run, or of the config."""
     if not named and is_saved_config(saved := model.with_name(SAVED_NAME)):
         run = saved_values(saved)
         if data := run.get("test_data") or run.get("target"):
-            return Path(str(data))
+            return data_paths(data)
     if data := cfg.test_data or cfg.target:
-        return Path(data)
+        return data_paths(data)
     raise InputError("no data to test on: give --target")

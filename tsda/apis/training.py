@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tsda import ranks
-from tsda.apis.options import PathLike, configured, resolved
+from tsda.apis.options import PathLike, Paths, configured, resolved
 from tsda.apis.setup import build_parts, list_domains, same_clips, strange_classes, uses_target
 from tsda.config import Config, RunConfig
 from tsda.config_file import saved_values
@@ -14,6 +14,7 @@ from tsda.datasets.clips import TrainingData, check_repeats, identities, open_cl
 from tsda.engine.job import Job
 from tsda.engine.run import CHECKPOINT_NAME, check_folder, complete_run
 from tsda.engine.runtime import Runtime, choose_runtime
+from tsda.errors import InputError
 from tsda.media.clip import Kind
 from tsda.models.model_file import MODEL_NAME
 from tsda.shipped import DEFAULT_CONFIG, SAVED_NAME
@@ -22,8 +23,8 @@ from tsda.shipped import DEFAULT_CONFIG, SAVED_NAME
 def train(
     config: PathLike = DEFAULT_CONFIG,
     *,
-    source: PathLike | None = None,
-    target: PathLike | None = None,
+    source: Paths | None = None,
+    target: Paths | None = None,
     work_dir: PathLike | None = None,
     seed: int | None = None,
     resume: bool = False,
@@ -35,7 +36,7 @@ def train(
     )
     cfg, kind = resolved(file)
     if ranks.LEADS:
-        check_folder(Path(cfg.work_dir), resume)
+        check_folder(cfg, resume)
     complete_run(prepare(cfg, kind), resume)
     return Path(cfg.work_dir, MODEL_NAME)
 
@@ -44,6 +45,8 @@ def prepare(cfg: RunConfig, kind: Kind) -> Job:
     """Whatever can fail quickly comes before extraction, which may take hours."""
     listing = list_domains(cfg, kind)
     sources, targets, classes = listing.sources, listing.targets, listing.classes
+    if listing.slips:
+        raise InputError("\n".join(listing.slips))
     for fault in strange_classes(cfg, listing):
         log.warning(f"Warning: {fault}")
     runtime = choose_runtime(cfg.device, cfg.precision, cfg.workers)

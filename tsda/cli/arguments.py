@@ -1,7 +1,26 @@
 """Arguments that several commands share."""
 
 import argparse
+import sys
+from pathlib import Path
 from typing import Any
+
+from tsda.errors import InputError
+from tsda.shipped import DEFAULT_CONFIG, SAVED_NAME, shipped_configs
+
+CONFIG_HELP = "a config file, a name from `tsda configs`, or a run's folder"
+CONFIG_SUFFIXES = (".py", ".yaml", ".yml")
+MODEL_SUFFIX = ".safetensors"
+
+
+class _Once(argparse.Action):
+    """An option with one value, of which argparse would silently keep only the last."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        given = vars(namespace).setdefault("given_once", {})
+        if option_string and given.setdefault(self.dest, values) != values:
+            parser.error(f"{option_string} takes one value, got {given[self.dest]} and {values}")
+        setattr(namespace, self.dest, values)
 
 
 class _ConfigOptions(argparse.Action):
@@ -10,19 +29,30 @@ class _ConfigOptions(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
         from mmengine.config import DictAction
 
-        try:
-            DictAction(self.option_strings, self.dest)(parser, namespace, values)
-        except (ValueError, AssertionError):
-            parser.error(f"--cfg-options takes KEY=VALUE pairs, got {' '.join(values)}")
+        options = dict(getattr(namespace, self.dest) or {})
+        for pair in values:
+            try:
+                DictAction(self.option_strings, self.dest)(parser, namespace, [pair])
+            except (ValueError, AssertionError):
+                parser.error(f"--cfg-options takes KEY=VALUE pairs, got {' '.join(values)}")
+            key = pair.partition("=")[0]
+            value = getattr(namespace, self.dest)[key]
+            if options.get(key, value) != value:
+                print(f"Warning: {pair} replaces {key}={options[key]}", file=sys.stderr)
+            options[key] = value
+        setattr(namespace, self.dest, options)
+
+
+def refuse_repeats(parser: argparse.ArgumentParser) -> None:
+    """Of the plain options that are added from now on."""
+    parser.register("action", None, _Once)
 
 
 def add_config_arguments(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+    """The config is left None if it is absent: `settle_arguments` may find it after the data."""
+    refuse_repeats(parser)
     parser.add_argument(
-        "config",
-        nargs="?" if default else None,
-        default=default,
-        help="a config file, a name from `tsda configs`, or a run's folder"
-        + f" ({default})" * bool(default),
+        "config", nargs="?", help=f"{CONFIG_HELP} ({default})" if default else CONFIG_HELP
     )
     parser.add_argument("--work-dir", metavar="DIR", help="the run's folder (work_dirs/CONFIG)")
     parser.add_argument(
@@ -34,9 +64,59 @@ def add_config_arguments(parser: argparse.ArgumentParser, default: str | None = 
     )
 
 
+def add_data_option(parser: argparse.ArgumentParser, name: str, about: str) -> None:
+    parser.add_argument(name, nargs="+", action="append", metavar="DATA", help=about)
+
+
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--source", metavar="DATA", help="a folder per class, or a labelled list")
-    parser.add_argument("--target", metavar="DATA", help="a folder or a list; it needs no labels")
+    add_data_option(parser, "--source", "folders with a folder per class, or labelled lists")
+    add_data_option(parser, "--target", "folders or lists; they need no labels")
+
+
+def settle_arguments(args: argparse.Namespace) -> None:
+    """Join each data option's paths, less a CONFIG or MODEL that follows: `--source a quick`."""
+    slots = [name for name in ("config", "model") if name in args]
+    given = [word for name in slots if (word := getattr(args, name))]
+    strays: list[str] = []
+    for option in ("source", "target"):
+        paths = []
+        for first, *rest in getattr(args, option, None) or []:
+            own: list[str] = []
+            while rest and len(given + strays + own) < len(slots) and _rank(rest[-1]) is not None:
+                own.insert(0, _unambiguous(rest.pop(), option))
+            paths += [first, *rest]
+            strays += own
+        setattr(args, option, paths or None)
+    if given and strays and _rank(given[0]) == _rank(strays[0]):
+        raise InputError(f"put {given[0]} and {strays[0]} before the options, the config first")
+    words = sorted(given + strays, key=lambda word: _rank(word) or 0) if strays else given
+    for name, word in zip(slots, words, strict=False):
+        setattr(args, name, word)
+        if word in strays:
+            print(f"Taking {word} for the {name}, and not for data", file=sys.stderr)
+    if args.config is None:
+        if "model" in args:
+            raise InputError(f"say what to test: {CONFIG_HELP}")
+        args.config = DEFAULT_CONFIG
+
+
+def _rank(word: str) -> int | None:
+    """0 for a config, 1 for a run's folder, 2 for a model, and None for data."""
+    path = Path(word)
+    if (path / SAVED_NAME).is_file() or (path / f"model{MODEL_SUFFIX}").is_file():
+        return 1
+    if word in shipped_configs() or path.suffix in CONFIG_SUFFIXES:
+        return 0
+    return 2 if path.suffix == MODEL_SUFFIX else None
+
+
+def _unambiguous(word: str, option: str) -> str:
+    if _rank(word) == 0 and Path(word).is_dir():
+        raise InputError(
+            f"--{option}: {word} is both a config and a folder; "
+            f"put the config before the options, or write ./{word} for the folder"
+        )
+    return word
 
 
 def add_imports_argument(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 
 import tsda
-from tsda.cli.arguments import add_config_arguments, add_data_arguments
+from tsda.cli.arguments import add_config_arguments, add_data_arguments, settle_arguments
 from tsda.errors import InputError, listed
 from tsda.shipped import DEFAULT_CONFIG
 
@@ -14,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    settle_arguments(args)
     checked = tsda.check(
         args.config,
         source=args.source,

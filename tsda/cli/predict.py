@@ -5,11 +5,12 @@ import json
 from pathlib import Path
 
 import tsda
-from tsda.cli.arguments import add_imports_argument
+from tsda.cli.arguments import add_imports_argument, refuse_repeats
 from tsda.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    refuse_repeats(parser)
     parser.add_argument("model", help="a run's folder, or its model.safetensors")
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="a file, a folder or a list")
     parser.add_argument("--out", type=Path, metavar="FILE", help=".csv or .json; else a table")
@@ -22,14 +23,15 @@ def run(args: argparse.Namespace) -> None:
     from tsda import ranks
     from tsda.console import log
     from tsda.custom_imports import import_modules
-    from tsda.files import require_writable, write_csv, write_text
+    from tsda.files import write_csv, write_text
+    from tsda.outputs import is_predictions, remember, require_replaceable
 
     if args.out and args.out.suffix.lower() not in (".csv", ".json"):
         raise InputError(f"--out: expected a name that ends in .csv or .json, got {args.out}")
     if args.out:
-        require_writable(args.out.parent)
         if args.out.resolve() in (Path(given).resolve() for given in args.inputs):
             raise InputError(f"--out would overwrite the input {args.out}")
+        require_replaceable(args.out, is_predictions, "--out")
     import_modules(args.custom_imports)
     labelled = tsda.load(args.model, args.device).predict_all(*args.inputs, window=args.window)
     rows = [prediction.as_row() for prediction in labelled.predictions]
@@ -44,6 +46,7 @@ def run(args: argparse.Namespace) -> None:
         else:
             write_text(args.out, json.dumps(rows, indent=1) + "\n")
         if args.out:
+            remember(args.out)
             log.info(f"Wrote {len(rows)} rows to {args.out}")
     if ranks.LEADS:
         labelled.require_all()

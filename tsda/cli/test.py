@@ -3,18 +3,19 @@
 import argparse
 
 import tsda
-from tsda.cli.arguments import add_config_arguments
+from tsda.cli.arguments import add_config_arguments, add_data_option, settle_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
-    parser.add_argument("model", nargs="?", help="the work folder's model.safetensors unless given")
-    parser.add_argument("--target", metavar="DATA", help="a folder per class, or a labelled list")
+    parser.add_argument("model", nargs="?", help="the run's model.safetensors unless given")
+    add_data_option(parser, "--target", "folders with a folder per class, or labelled lists")
 
 
 def run(args: argparse.Namespace) -> None:
     from tsda import ranks
 
+    settle_arguments(args)
     metrics = tsda.test(
         args.config,
         args.model,
@@ -31,6 +32,11 @@ def run(args: argparse.Namespace) -> None:
     width = max(len(title) for title, _ in rows)
     fusion = " + ".join(f"{weight:g} x {name}" for name, weight in metrics["fusion"].items())
     print(f"Accuracy in percent on {metrics['clips']} clips; fused = {fusion}")
+    if metrics["trained_on"]:
+        print(
+            f"{metrics['trained_on']} of these {metrics['clips']} clips were trained on, "
+            "as part of the source, which flatters the accuracy"
+        )
     print(" " * width + "".join(f"{column:>8}" for column in columns))
     for title, values in rows:
         print(title.ljust(width) + "".join(f"{values[column]:8.1f}" for column in columns))

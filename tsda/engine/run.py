@@ -10,6 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tsda import ranks
+from tsda.config import RunConfig
 from tsda.config_file import is_saved_config, save_config
 from tsda.console import log, log_to, progress_bar
 from tsda.engine.checkpoint import describe_run, load_checkpoint, save_checkpoint
@@ -19,11 +20,14 @@ from tsda.engine.outcome import Outcome, conclude
 from tsda.engine.records import describe_record, write_records
 from tsda.engine.survey import survey
 from tsda.errors import InputError
+from tsda.evaluation.curves import RECORDS_NAME
 from tsda.evaluation.findings import FINDINGS_NAME, read_findings, write_findings
-from tsda.evaluation.report import REPORT_NAME, write_report
+from tsda.evaluation.report import METRICS_NAME, REPORT_NAME, write_report
+from tsda.evaluation.trained_on import TRAINED_ON_NAME, write_trained_on
 from tsda.evaluation.verdict import verdict
 from tsda.files import require_writable, sweep
 from tsda.models.model_file import MODEL_NAME, save_model
+from tsda.outputs import is_metrics, is_records, is_trained_on, require_replaceable
 from tsda.recipes.guard import CANDIDATES
 from tsda.shipped import SAVED_NAME
 
@@ -31,7 +35,8 @@ CHECKPOINT_NAME = "checkpoint.pt"
 _OUTPUTS = MODEL_NAME, FINDINGS_NAME, REPORT_NAME, *(f"{name}.safetensors" for name in CANDIDATES)
 
 
-def check_folder(folder: Path, resume: bool) -> None:
+def check_folder(cfg: RunConfig, resume: bool) -> None:
+    folder = Path(cfg.work_dir)
     if (folder / CHECKPOINT_NAME).exists():
         if not resume:
             raise InputError(
@@ -39,6 +44,13 @@ def check_folder(folder: Path, resume: bool) -> None:
             )
     elif left := [name for name in _OUTPUTS if (folder / name).exists()]:
         raise InputError(f"{folder} holds {left[0]} and no checkpoint: choose another --work-dir")
+    else:
+        require_replaceable(folder / RECORDS_NAME, is_records, "--work-dir")
+        require_replaceable(folder / METRICS_NAME, is_metrics, "--work-dir")  # The report reads it.
+        require_replaceable(folder / TRAINED_ON_NAME, is_trained_on, "--work-dir")
+        has_events = cfg.tensorboard and any(folder.glob("tensorboard/events.out.tfevents.*"))
+        if has_events and not is_saved_config(folder / SAVED_NAME):
+            raise InputError(f"training would empty your {folder / 'tensorboard'}: use --work-dir")
     if (folder / SAVED_NAME).exists() and not is_saved_config(folder / SAVED_NAME):
         raise InputError(f"training would overwrite your {folder / SAVED_NAME}: use --work-dir")
     require_writable(folder)
@@ -53,7 +65,7 @@ def complete_run(job: Job, resume: bool) -> None:
                 held.enter_context(FileLock(folder / ".lock", blocking=False))
             except Timeout:
                 raise InputError(f"{folder} is in use by another run: use --work-dir") from None
-            check_folder(folder, resume)  # Again: extraction may have taken hours.
+            check_folder(cfg, resume)  # Again: extraction may have taken hours.
             sweep(folder)
         run = describe_run(cfg, data)
         records = load_checkpoint(folder / CHECKPOINT_NAME, run, job.streams)
@@ -100,6 +112,7 @@ def _write_missing(job: Job, outcome: Outcome, folder: Path) -> None:
     for path, model in (files | {folder / MODEL_NAME: outcome.model}).items():
         if not path.exists():
             save_model(model, path)
+    write_trained_on(folder, (clip.identity for clip in job.data.source))
     if not (folder / FINDINGS_NAME).exists():
         write_findings(folder, survey(job, outcome))
     if not (folder / REPORT_NAME).exists():

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -66,9 +66,14 @@ def read_findings(folder: Path) -> Findings:
     path = folder / FINDINGS_NAME
     if not path.is_file():
         raise InputError(f"{folder} holds no finished run; `tsda train --resume` completes one")
+    return Findings.check(read_record(path, FORMAT), path)
+
+
+def read_record(path: Path, known_format: int) -> Any:
+    """The content of a run's JSON file that states its format."""
     try:
         values = json.loads(path.read_bytes())
     except (RecursionError, ValueError) as error:
         raise InputError(f"{path}: damaged ({error})") from None
-    check_format(values, FORMAT, path)
-    return Findings.check(values, path)
+    check_format(values, known_format, path)
+    return values

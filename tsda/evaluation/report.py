@@ -11,6 +11,7 @@ from tsda.evaluation.curves import RECORDS_NAME, curves
 from tsda.evaluation.findings import read_findings
 from tsda.evaluation.verdict import is_worrying, verdict
 from tsda.files import write_text
+from tsda.outputs import is_report, require_replaceable
 
 REPORT_NAME = "report.html"
 METRICS_NAME = "metrics.json"
@@ -20,6 +21,7 @@ def write_report(folder: Path) -> Path:
     from tsda.evaluation import plots  # matplotlib takes a while to import.
 
     findings = read_findings(folder)
+    require_replaceable(folder / REPORT_NAME, is_report, "folder")
     sample = findings.sample
     template = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
     try:

@@ -7,6 +7,8 @@ import numpy as np
 
 from tsda.files import write_csv
 
+SCORES_NAME = "scores.csv"
+
 
 def write_scores(
     file: Path,
