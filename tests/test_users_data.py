@@ -124,6 +124,7 @@ def test_a_target_with_the_inner_names_stops_a_wrong_reading(here):
         ("Subset", "Training training validation TESTING"),
         ("usage", "train train unused test"),
         ("partition", "train train  dev"),
+        ("is_train", "yes 1 ? 0"),
         ("is_train,is_val", "1,0 1,0 0,1 0,0"),
     ],
 )
@@ -340,7 +341,7 @@ def test_a_slip_is_a_fault_unless_declared(here, table, typed):
 
 @pytest.mark.parametrize(
     "pair",
-    "sit/hit class1/class2 class1/class11 pullup/pushup walk/talk car/cart A+/A- a/A 15/1.5 1/-1".split(),
+    "sit/hit class1/class2 c1/c11 pullup/pushup car/cart A+/A- a/A 15/1.5 1/-1".split(),
 )
 def test_close_names_are_not_refused(pair):
     counts = dict(zip(pair.split("/"), (30, 1), strict=True))

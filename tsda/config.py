@@ -11,6 +11,9 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    TypeAdapter,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
 
@@ -20,11 +23,20 @@ from tsda.schema import Schema
 
 Share = Annotated[float, Field(ge=0, le=1)]
 PathText = Annotated[str, Field(min_length=1)]
-Data = PathText | Annotated[list[PathText], Field(min_length=1)]  # Folders and lists.
 Side = Annotated[int, Field(ge=16, le=2048)]
 Length = Annotated[int, Field(ge=1, le=100)]
 Snippets = Annotated[int, Field(ge=1, le=500)]
 Scale = Annotated[float, Field(gt=0, le=1)]
+
+
+def _one_or_several(value: object, check: ValidatorFunctionWrapHandler) -> object:
+    """An empty path gets one message, and not one for each form that it might have had."""
+    return TypeAdapter(PathText).validate_python(value) if value == "" else check(value)
+
+
+Data = Annotated[
+    PathText | Annotated[list[PathText], Field(min_length=1)], WrapValidator(_one_or_several)
+]
 
 
 def data_paths(data: object) -> list[Path]:

@@ -16,7 +16,10 @@ SAMPLE_PAIRS = 4  # Of neighbours, in each folder.
 SIDE = 24  # Of the thumbnails that are compared.
 # Neighbouring frames differ by little of their contrast, or by much less than distant frames do.
 OF_CONTRAST = 0.25
-OF_DISTANT = 0.7
+OF_DISTANT = 0.6
+# If they differ by only so many grey levels, as in a plain scene at a low rate, less will do.
+SLIGHT = 12
+OF_DISTANT_IF_SLIGHT = 0.8
 
 
 def look_filmed(series: Mapping[Path, Sequence[str]]) -> bool:
@@ -48,7 +51,9 @@ def _is_filmed(files: Sequence[Path]) -> bool:
         return median(float(np.abs(thumbnails[a] - thumbnails[b]).mean()) for a, b in pairs)
 
     contrast = median(float(np.abs(own - own.mean()).mean()) for own in thumbnails.values())
-    return change(starts + 1) <= max(OF_CONTRAST * contrast, OF_DISTANT * change(distant))
+    near = change(starts + 1)
+    of_distant = OF_DISTANT_IF_SLIGHT if near <= SLIGHT else OF_DISTANT
+    return near <= max(OF_CONTRAST * contrast, of_distant * change(distant))
 
 
 def _names_a_camera(file: Path) -> bool:

@@ -89,21 +89,31 @@ def row_splits(file: Path, columns: Mapping[str, list[str]]) -> list[str]:
     rows = list(zip(*columns.values(), strict=True))
     if all(_is_flag(title, set(cells)) for title, cells in columns.items()):
         roles = [str(_flag_role(title)) for title in columns]
-        unmarked = "test" if "train" in roles else "train"
-        marked = ([r for r, c in zip(roles, row, strict=True) if c.lower() in YES] for row in rows)
-        return [min(own, key=lambda role: role == "train", default=unmarked) for own in marked]
+        return [_flagged_split(dict(zip(roles, row, strict=True))) for row in rows]
     if any(len(set(map(role_of, row))) > 1 for row in rows):
         raise InputError(f"{file}: the columns {', '.join(columns)} split it differently; keep one")
     return [row[0] or BLANK for row in rows]
 
 
 def _flag_role(title: str) -> str | None:
+    if squashed(title) == "valid":  # More likely to mean that the clip is usable.
+        return None
     return role_of(re.sub("^(is|in|for)", "", squashed(title)))
 
 
 def _is_flag(title: str, values: set[str]) -> bool:
     """A column such as is_train."""
-    return bool(_flag_role(title)) and {value.lower() for value in values} <= YES | NO
+    return bool(_flag_role(title)) and any(value.lower() in YES | NO for value in values if value)
+
+
+def _flagged_split(flags: Mapping[str, str]) -> str:
+    """From a row's cell for each role. One that is neither yes nor no is a split of its own."""
+    if odd := [cell for cell in flags.values() if cell.lower() not in YES | NO]:
+        return odd[0]
+    marked = [role for role, cell in flags.items() if cell.lower() in YES]
+    if held_out := [role for role in marked if role != "train"]:
+        return held_out[0]
+    return "test" if "train" in flags and not marked else "train"
 
 
 def take_splits(items: Sequence[Item], request: Request) -> list[Item]:
