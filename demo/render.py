@@ -73,7 +73,8 @@ def _draw(
 def _write(path: Path, frames: list[np.ndarray]) -> None:
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", rate=10)
-        stream.width, stream.height, stream.bit_rate = WIDTH, HEIGHT, 400_000
+        codec = stream.codec_context
+        codec.width, codec.height, codec.bit_rate = WIDTH, HEIGHT, 400_000
         for image in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
         container.mux(stream.encode())

@@ -88,20 +88,21 @@ def texture(height, width, seed=0):
     return cv2.normalize(smooth, None, 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
 
 
-def write_pan(path, dx=2, dy=0, frames=8, seed=0, tint=(1, 1, 1), size=(56, 40)):
+def write_pan(path, dx=2, dy=0, frames=8, seed=0, tint=(1, 1, 1), size=(56, 40), fps=25):
     """A lossless video of a texture that moves by (dx, dy) pixels a frame."""
     width, height = size
     ground = texture(height + 200, width + 200, seed)
     greys = [ground[100 - dy * t :, 100 - dx * t :][:height, :width] for t in range(frames)]
-    return write_video(path, greys, tint)
+    return write_video(path, greys, tint, fps)
 
 
-def write_video(path, greys, tint):
+def write_video(path, greys, tint, fps=25):
     path.parent.mkdir(parents=True, exist_ok=True)
     # Or each file would get a random id, and with it another place in the order of training.
     with av.open(str(path), "w", "matroska", {"fflags": "+bitexact"}) as container:
-        stream = container.add_stream("ffv1", rate=10)
-        (stream.height, stream.width), stream.pix_fmt = greys[0].shape, "bgr0"
+        stream = container.add_stream("ffv1", rate=fps)
+        codec = stream.codec_context
+        (codec.height, codec.width), codec.pix_fmt = greys[0].shape, "bgr0"
         for grey in greys:
             image = (grey[..., None] * np.array(tint)).astype(np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))

@@ -1,5 +1,4 @@
 import json
-from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -25,8 +24,11 @@ def as_described(video, description):
     frames = [scaled(frame, settings["size"]) for frame in read_frames(video)]
     greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
     items = {"rgb": [stored(frame[..., ::-1])[..., ::-1] for frame in frames], "flow": []}
-    for pair in pairwise(greys):
-        flow = 127.5 * (1 + tsda.flow.tvl1(*pair, settings["preset"]) / settings["bound"])
+    apart = round(settings["span"] * settings["fps"])  # The test's videos have that very rate.
+    for field in range(len(greys) - 1):
+        first = min(max(field - apart // 2, 0), len(greys) - 1 - apart)
+        pixels = tsda.flow.tvl1(greys[first], greys[first + apart], settings["preset"]) / apart
+        flow = 127.5 * (1 + pixels / settings["bound"])
         planes = np.floor(flow + 0.5).clip(0, 255).astype(np.uint8).transpose(2, 0, 1)
         items["flow"].append(np.dstack([stored(plane) for plane in planes]))
     inputs = {}
@@ -44,7 +46,10 @@ def test_onnxruntime_gives_what_predict_gives(adapted, scenes, tmp_path, monkeyp
     model = adapted.with_stem("fine_tuned")
     assert main(["export", str(model), "--out", str(tmp_path / "m.onnx")]) == 0
     description = json.loads((tmp_path / "m.json").read_text())
-    session, ours = onnxruntime.InferenceSession(tmp_path / "m.onnx"), tsda.load(model)
+    session, ours = (
+        onnxruntime.InferenceSession(tmp_path / "m.onnx"),
+        tsda.load(model, "cpu", "fp32"),
+    )
     for video in sorted(scenes[1].rglob("*0.mkv")):
         (theirs,) = session.run(["probabilities"], as_described(video, description))
         prediction = ours.predict(video)

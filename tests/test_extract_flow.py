@@ -168,7 +168,7 @@ def test_a_users_folder_is_never_replaced(tmp_path, extract):
 def test_a_newer_format_is_refused_and_kept(tmp_path, extract):
     write_pan(tmp_path / "in/a.mkv")
     extract("--layout", "rawframes")
-    (tmp_path / "out/a/clip.json").write_text(json.dumps({"format": 2}))
+    (tmp_path / "out/a/clip.json").write_text(json.dumps({"format": 99}))
     assert extract("--layout", "rawframes") == 1
     with pytest.raises(InputError, match="needs a newer tsda"):
         open_clip(tmp_path / "out/a")
@@ -202,3 +202,19 @@ def test_a_namesake_from_another_folder_replaces_no_clip(tmp_path, capsys):
     assert (tmp_path / "out" / "a.clip").read_bytes() == before
     write_pan(tmp_path / "day" / "a.mkv", seed=2)
     assert extract("day") == 0 and (tmp_path / "out" / "a.clip").read_bytes() != before
+
+
+def test_a_frame_folder_is_replaced_where_renaming_onto_a_folder_fails(
+    tmp_path, extract, monkeypatch
+):
+    def as_on_windows(self, target):
+        if target.is_dir():
+            raise PermissionError(13, "Access is denied")
+        return replace(self, target)
+
+    replace = type(tmp_path).replace
+    monkeypatch.setattr(type(tmp_path), "replace", as_on_windows)
+    for frames in (5, 3):
+        write_pan(tmp_path / "in/a.mkv", frames=frames)
+        assert extract("--layout", "rawframes") == 0
+        assert open_clip(tmp_path / "out/a").count("rgb") == frames

@@ -213,7 +213,7 @@ def test_two_jobs_share_one_cache(domains, tmp_path, monkeypatch):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda job: job.join(), jobs))
     models = [(tmp_path / name / "model.safetensors").read_bytes() for name in "ab"]
-    assert models[0] == models[1] and len(contents(tmp_path / "cache")) == 14
+    assert models[0] == models[1] and len(contents(tmp_path / "cache" / "clips-2")) == 14
 
 
 def test_a_sweep_spares_a_live_writer(tmp_path):

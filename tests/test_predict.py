@@ -10,13 +10,15 @@ import tsda
 from tsda import InputError
 from tsda.apis.extraction import extract_flow
 from tsda.cli import main
-from tsda.datasets.excerpts import windows
+from tsda.datasets.windows import windows
 from tsda.flow import pyramid
+from tsda.media.decoder import Decoder
+from tsda.media.frames import Frame
 from tsda.media.image import read_image
 from tsda.media.store import Extraction
-from tsda.media.video import decode_frames
 
 LEARNS = {"epochs": 2, "epoch_size": 64, "optimizer.lr": 0.01, "optimizer.head_factor": 2}
+AS_PREDICT = {"precision": "auto"}
 
 
 @pytest.fixture(scope="module")
@@ -30,8 +32,8 @@ def table(path):
 
 
 def test_raw_videos_get_the_scores_of_stored_clips(model, domains, tmp_path):
-    extract_flow(domains[1], tmp_path / "stored", Extraction(size=40))
-    tsda.test(model.with_name("config.py"), target=tmp_path / "stored")
+    extract_flow(domains[1], tmp_path / "stored", Extraction(size=40, fps=25))
+    tsda.test(model.with_name("config.py"), target=tmp_path / "stored", cfg_options=AS_PREDICT)
     for inputs in (domains[1], tmp_path / "stored"):
         assert main(["predict", str(model), str(inputs), "--out", str(tmp_path / "a.csv")]) == 0
         rows = table(tmp_path / "a.csv")
@@ -65,30 +67,44 @@ def test_arrays_are_labelled_like_their_files(model, domains, pictures, tmp_path
 
 
 def test_a_timeline(model, domains, tmp_path, ffmpeg):
-    write_pan(tmp_path / "a.mkv", 2, 0, frames=20, tint=(1, 0.6, 0.3))
-    write_pan(tmp_path / "d.mkv", 0, 2, frames=11, tint=(0.3, 0.6, 1))
+    write_pan(tmp_path / "a.mkv", 2, 0, frames=50, tint=(1, 0.6, 0.3))
+    write_pan(tmp_path / "d.mkv", 0, 2, frames=28, tint=(0.3, 0.6, 1))
     both = ffmpeg("-i a.mkv -i d.mkv -filter_complex concat -c:v ffv1 both.mkv")
     out = tmp_path / "timeline.json"
     assert main(["predict", str(model), str(both), "--window", "1", "--out", str(out)]) == 0
     rows = [(row["start"], row["end"], row["label"]) for row in json.loads(out.read_text())]
-    assert rows == [(0, 1, "across"), (1, 2, "across"), (2, 3.1, "down")]
+    assert rows == [(0, 1, "across"), (1, 2, "across"), (2, 3.12, "down")]
 
 
 def test_windows_follow_time_and_not_frame_numbers(ffmpeg):
+    decoder = Decoder()
+
+    def lengths(line, seconds):
+        frames = list(decoder.frames(ffmpeg(line), 0, wanted=()))
+        return [len(window.frames) for window in windows(frames, seconds)]
+
     for line in ("PATTERN -c:v mpeg4 -bf 2 b.avi", "PATTERN raw.h264", "PATTERN late.ts"):
-        assert windows([frame.seconds for frame in decode_frames(ffmpeg(line))], 1) == [25, 25]
-    uneven = ffmpeg("PATTERN -vf select='lt(n,20)+not(mod(n,5))' -fps_mode vfr vfr.mkv")
-    assert windows([frame.seconds for frame in decode_frames(uneven)], 1) == [21, 5]
-    sparse = ffmpeg("PATTERN -vf setpts=PTS*4 -fps_mode vfr sparse.avi")
-    assert windows([frame.seconds for frame in decode_frames(sparse)], 4) == [25, 25]
-    assert windows([0, 1, 2, 3, 4], 0.1) == [2, 3]
+        assert lengths(line, 1) == [25, 25]
+    assert lengths("PATTERN -vf select='lt(n,20)+not(mod(n,5))' -fps_mode vfr a.mkv", 1) == [21, 5]
+    assert lengths("PATTERN -vf setpts=PTS*4 -fps_mode vfr sparse.avi", 4) == [25, 25]
+    time_lapse = [Frame(n, 5 * n, 0) for n in range(5)]
+    assert [(own.start, own.end) for own in windows(time_lapse, 0.1)] == [(0, 10), (10, 25)]
+
+
+@pytest.mark.parametrize("name", ["jump.mp4", "jump.mkv", "jump.ts"])
+def test_a_row_ends_at_a_gap_in_the_recording(model, ffmpeg, name):
+    video = ffmpeg(rf"PATTERN -vf setpts=PTS+gte(N\,30)*7200/TB -fps_mode passthrough {name}")
+    predictor = tsda.load(model)
+    spans = [row.span for row in predictor.predict_all(video, window=2).require_all()]
+    assert np.allclose(spans, [(0, 1.2), (7201.2, 7202)])
+    assert predictor.predict(video).label in predictor.classes
 
 
 def test_a_bad_video_loses_no_other_label(model, domains, tmp_path, capsys):
     folder = shutil.copytree(domains[1] / "down", tmp_path / "new")
     (folder / "empty.mp4").touch()
     write_pan(folder / "one.mkv", frames=1)
-    extract_flow(folder / "d0.mkv", folder / "frames", Extraction(size=40), "rawframes")
+    extract_flow(folder / "d0.mkv", folder / "frames", Extraction(size=40, fps=25), "rawframes")
     (folder / "frames/d0/flow_x_00003.jpg").write_text("damaged")
     assert main(["predict", str(model), "mistyped.mp4", str(folder)]) == 1
     out, err = capsys.readouterr()

@@ -121,7 +121,7 @@ def test_features_are_computed_once_and_are_never_stale(scenes, tmp_path, monkey
 @pytest.mark.parametrize(
     ("write", "steps"),
     [
-        (write_blob, [(2, 0), (-2, 0)]),
+        (write_blob, [(1, 0), (-1, 0)]),
         (write_blob, [(1, 0), (3, 0)]),
         (write_pan, [(2, 0), (-2, 0)]),
     ],

@@ -90,8 +90,9 @@ def test_target_labels_and_folders_change_nothing(run, domains, tmp_path):
 
 
 def test_storage_and_loader_processes_change_nothing(run, domains, tmp_path):
-    extract_flow(domains[0], tmp_path / "source", Extraction(size=40), "packed")
-    extract_flow(domains[1], tmp_path / "target", Extraction(size=40), "rawframes")
+    settings = Extraction(size=40, fps=25)
+    extract_flow(domains[0], tmp_path / "source", settings, "packed")
+    extract_flow(domains[1], tmp_path / "target", settings, "rawframes")
     options = {"workers": 1, "extraction.size": 99}  # The clips' own settings win.
     model = train_tiny(tmp_path / "source", tmp_path / "target", tmp_path / "run", **options)
     assert model.read_bytes() == run.read_bytes()
@@ -228,7 +229,7 @@ def test_scores_are_per_clip_and_names_stay_text(run, domains, tmp_path):
 def test_the_model_file_describes_itself(run, tmp_path):
     card = load_model(run).card
     assert (card.classes, card.extraction.size, card.inputs.crop) == (["across", "down"], 40, 32)
-    for metadata, message in [({"tsda": '{"format": 3}'}, "newer tsda"), ({}, "not written by")]:
+    for metadata, message in [({"tsda": '{"format": 99}'}, "newer tsda"), ({}, "not written by")]:
         save_file(load_file(run), tmp_path / "other.safetensors", metadata or None)
         with pytest.raises(InputError, match=message):
             load_model(tmp_path / "other.safetensors")

@@ -154,7 +154,7 @@ def test_limits_under_a_cap_on_memory_and_time(sample, ffmpeg):
         "extract-flow bytes.txt out": "bytes.txt: its bytes",
         "predict model.safetensors bomb.clip": "must be an uncompressed ZIP",
         "predict model.safetensors target/across": "clip.json: its bytes",
-        "predict model.safetensors target/down": "its pixels: 900,000,000 is over the limit",
+        "predict model.safetensors target/down": ".jpg: its pixels are over the limit",
         f"predict {model} source": "crop: Input should be less than or equal to 2048",
     }
     env = os.environ | {"OMP_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1", "CUDA_VISIBLE_DEVICES": ""}

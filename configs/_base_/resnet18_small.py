@@ -1,7 +1,7 @@
 # Sized for a laptop's CPU. One setting for all tasks: docs/results.md says how it was chosen.
 epochs = None  # A budget, since a few passes over a small source would leave too weak a teacher.
 video = dict(
-    extraction=dict(preset="reference", size=128, bound=20),
+    extraction=dict(preset="reference", size=128, bound=20, fps=25),
     model=dict(backbone="resnet18.tv_in1k", pretrained="imagenet", head_std=0.001),
     streams=dict(
         rgb=dict(length=1, dropout=0.5, scales=(1, 0.875, 0.75, 0.66)),

@@ -20,17 +20,20 @@ from tsda.datasets.cache import cached_path
 from tsda.datasets.clips import check_repeats, open_clips
 from tsda.datasets.entry import Entry, is_video
 from tsda.datasets.gathering import gather_test, list_parts
+from tsda.datasets.stored import open_stored
 from tsda.engine.run import check_folder
 from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
-from tsda.files import cache_folder, digest, each_file, nearest_existing, require_writable
-from tsda.flow.stored import require_two_frames
+from tsda.files import cache_folder, each_file, nearest_existing, require_writable
 from tsda.media.clip import Kind
 from tsda.media.decoder import Decoder
+from tsda.media.stills import content_digest
 from tsda.media.store import Extraction, encode
+from tsda.media.timing import steps
 from tsda.shipped import DEFAULT_CONFIG
 
 FLOW_BYTES_PER_PIXEL = 0.12  # Of both JPEG files of a field.
+STEP_BYTES = 1000  # Of the names and headers of a frame's three files.
 FEATURE_BYTES = 8192  # Of a clip's file in the feature cache.
 
 
@@ -72,7 +75,7 @@ def check(
     checked.faults += domains.slips + strange_classes(cfg, domains)
     with checked.noting_faults():
         check_folder(cfg, resume=True)
-    needs = {cache_folder(): _check_files(cfg, sets, checked)}
+    needs = {cache_folder(): _check_files(cfg, kind, sets, checked)}
     with checked.noting_faults():
         needs[Path(cfg.work_dir)] = _check_weights(cfg, kind, domains)
     for folder, needed in needs.items():
@@ -84,26 +87,32 @@ def check(
     return checked
 
 
-def _check_files(cfg: RunConfig, sets: Mapping[str, Sequence[Entry]], checked: Checked) -> int:
+def _check_files(
+    cfg: RunConfig, kind: Kind, sets: Mapping[str, Sequence[Entry]], checked: Checked
+) -> int:
     """Returns the bytes that the run will add to the cache."""
     entries = list({entry.path: entry for own in sets.values() for entry in own}.values())
     identities: dict[Path, str] = {}
     settings = cfg.extraction
-    if ready := [entry for entry in entries if not is_video(entry.path)]:
-        with checked.noting_faults():
-            clips, stated = open_clips(ready, cfg.modalities, cfg.extraction)
+    unread = {entry.path for entry in entries if is_video(entry.path)}
+    with checked.noting_faults():
+        if kind == "image":
+            clips, _ = open_clips(entries, cfg.modalities, settings)
             identities |= {clip.path: clip.identity for clip in clips}
-            settings = stated or settings
+        else:
+            stored, settings = open_stored(entries, cfg.modalities, settings)
+            identities |= {path: clip.identity for path, clip in stored.items()}
+            unread = {entry.path for entry in entries} - stored.keys()
     decoders: dict[threading.Thread, Decoder] = defaultdict(partial(Decoder, "skim"))
     sizes: list[int] = []
 
     def skim(video: Path) -> None:
-        identities[video] = digest(video)
+        identities[video] = content_digest(video)
         if not cached_path(identities[video], settings).exists():
             sizes.append(_stored_bytes(video, decoders[threading.current_thread()], settings))
 
     with checked.noting_faults():
-        each_file(skim, [entry.path for entry in entries if is_video(entry.path)], "videos")
+        each_file(skim, sorted(unread), "videos")
     known = {
         name: {entry.path: identities[entry.path] for entry in own if entry.path in identities}
         for name, own in sets.items()
@@ -118,13 +127,13 @@ def _check_files(cfg: RunConfig, sets: Mapping[str, Sequence[Entry]], checked: C
 
 def _stored_bytes(video: Path, decoder: Decoder, settings: Extraction) -> int:
     try:
-        images = [frame.image for frame in decoder.frames(video, settings.size, wanted={0})]
-        require_two_frames(len(images))
+        frames = list(decoder.frames(video, settings.size, {0}, settings.fps))
+        count = sum(1 for _ in steps(frames, settings.fps, settings.span))
     except InputError as error:
         raise InputError(f"{video}: {error}") from None
-    first = np.asarray(images[0])
-    return len(images) * round(
-        len(encode(first)) + FLOW_BYTES_PER_PIXEL * first[..., 0].size + 1000
+    first = np.asarray(frames[0].image)
+    return count * round(
+        len(encode(first)) + FLOW_BYTES_PER_PIXEL * first[..., 0].size + STEP_BYTES
     )
 
 

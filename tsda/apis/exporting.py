@@ -30,7 +30,13 @@ TOLERANCE = 1e-3  # Of a probability.
 STEPS = {
     "frames": "Decode every frame as upright RGB, and scale it to extraction.size: a short side, "
     "or width and height, or 0 for unchanged. An image is one frame, at its own size.",
-    "flow": "Field i is tsda.flow.tvl1 from grey frame i to i + 1, with extraction.preset. Store "
+    "time": "Without extraction.fps, take the frames as they come; they should come at about "
+    "`fps`, where that is given. With it, leave out frames that repeat the one before, and take as "
+    "frame i the one nearest to i / extraction.fps seconds. Field i is then between the two frames "
+    "nearest to extraction.span seconds apart (or 1 / extraction.fps) around (i + 0.5) / "
+    "extraction.fps, divided by extraction.fps times the seconds between them.",
+    "flow": "A field is tsda.flow.tvl1 between two grey frames, with extraction.preset: without "
+    "extraction.fps, field i is from frame i to i + 1. Store "
     "each value v as round(127.5 * (1 + v / extraction.bound)), within 0 to 255.",
     "storage": "tsda passes a video's frames and each plane of flow through JPEG at quality 95.",
     "sampling": "Of n frames or fields, snippet k starts at floor(max(n - length + 1, 0)"
@@ -151,6 +157,7 @@ def _description(
         "format": 1,
         "classes": card.classes,
         "extraction": card.extraction and card.extraction.model_dump(),
+        "fps": card.rates and card.rates.fps,
         "inputs": {
             name: {
                 "of": reader.modality,
@@ -163,5 +170,7 @@ def _description(
             for name, reader in inputs.items()
         },
         "outputs": outputs,
-        "preprocessing": {k: v for k, v in STEPS.items() if card.extraction or k != "flow"},
+        "preprocessing": {
+            k: v for k, v in STEPS.items() if card.extraction or k not in ("time", "flow")
+        },
     }

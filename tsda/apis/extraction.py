@@ -1,6 +1,5 @@
 """Extract a collection of videos into a folder that mirrors it. Nothing here imports torch."""
 
-import filecmp
 import hashlib
 import json
 import os
@@ -8,15 +7,16 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from tsda.datasets.entry import is_video
 from tsda.datasets.labels import CLASSES_NAME
 from tsda.datasets.listing import list_entries
+from tsda.datasets.remarks import Remarks
 from tsda.errors import InputError, listed
 from tsda.files import cache_folder, write_bytes, write_text
 from tsda.flow.extract import Outcome, extract_videos
 from tsda.flow.pyramid import Device
 from tsda.media.decoder import Library
-from tsda.media.store import PACKED_SUFFIX, Extraction, Layout
+from tsda.media.stills import content_digest
+from tsda.media.store import PACKED_SUFFIX, Extraction, Layout, is_stored
 
 
 def extract_flow(
@@ -33,17 +33,24 @@ def extract_flow(
 
     With `shard` (I, N), this is job I of N, from 0, that together extract each video once.
     """
-    paths = [entry.path for entry in list_entries(videos, missing_ok=True) if is_video(entry.path)]
+    entries = list_entries(videos, missing_ok=True)
+    paths = [entry.path for entry in entries if not is_stored(entry.path)]
     if not paths:
         raise InputError(f"{videos}: no videos found")
-    folder = videos if videos.is_dir() else videos.parent
+    folder = (
+        videos if videos.is_dir() and paths != [videos] else Path(os.path.abspath(videos)).parent
+    )
     outputs = _mirrored(paths, folder, out, PACKED_SUFFIX if layout == "packed" else "")
     out.mkdir(parents=True, exist_ok=True)
     if videos.is_dir() and (videos / CLASSES_NAME).is_file() and not (out / CLASSES_NAME).exists():
         write_bytes(out / CLASSES_NAME, (videos / CLASSES_NAME).read_bytes())
     share = dict(sorted(outputs.items())[shard[0] :: shard[1]])
     _refuse_other_collections(outputs, out)
-    return extract_videos(share, settings, layout, workers, device, decoder)
+    outcome, remarks = extract_videos(share, settings, layout, workers, device, decoder), Remarks()
+    for video, record in sorted(outcome.records.items()):
+        remarks.add_stored(video, record)
+    remarks.say()
+    return outcome
 
 
 def _refuse_other_collections(outputs: dict[Path, Path], out: Path) -> None:
@@ -56,8 +63,8 @@ def _refuse_other_collections(outputs: dict[Path, Path], out: Path) -> None:
     clashes = []
     for video, clip in outputs.items():
         earlier = Path(origins.get(str(clip.resolve()), video))
-        is_other = earlier.is_file() and video.is_file() and not earlier.samefile(video)
-        if clip.exists() and is_other and not filecmp.cmp(earlier, video, shallow=False):
+        is_other = earlier.exists() and video.exists() and not earlier.samefile(video)
+        if clip.exists() and is_other and content_digest(earlier) != content_digest(video):
             clashes.append(f"{clip} is of {earlier}, not of {video}")
     if clashes:
         raise InputError(f"choose another folder, or delete these clips:{listed(clashes, 5)}")
@@ -70,7 +77,8 @@ def _mirrored(videos: list[Path], folder: Path, out: Path, suffix: str) -> dict[
     """Each video's place under `out`. Outside a list's `folder`, videos keep their own."""
     root, stems = Path(os.path.abspath(folder)), {}
     for video in videos:
-        stems[video] = Path(os.path.abspath(video)).with_suffix("")
+        whole = Path(os.path.abspath(video))
+        stems[video] = whole if video.is_dir() else whole.with_suffix("")
     if not all(stem.parent.is_relative_to(root) for stem in stems.values()):
         root = Path(os.path.commonpath([stem.parent.parent for stem in stems.values()]))
     outputs = {video: out / f"{stem.relative_to(root)}{suffix}" for video, stem in stems.items()}

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from tsda import limits
-from tsda.datasets.entry import is_video
 from tsda.datasets.excerpts import Cutter
 from tsda.datasets.listing import list_entries
 from tsda.datasets.sampling import evaluation_starts
@@ -16,7 +15,7 @@ from tsda.files import write_bytes
 from tsda.flow.drawing import frame_with_flow
 from tsda.media.clip import Clip, Modality
 from tsda.media.decoder import Decoder
-from tsda.media.store import Extraction, open_clip
+from tsda.media.store import Extraction, is_stored, open_clip
 
 COLUMNS = 2
 MOST_FRAMES = 100
@@ -35,14 +34,13 @@ def show_flow(video: Path, out: Path, frames: int, settings: Extraction) -> None
         return sorted(set(evaluation_starts(count - 1, 1, frames)))
 
     clip: Clip
-    if is_video(entry.path):
+    if not is_stored(entry.path):
         decoder = Decoder()
         try:
-            count = sum(1 for _ in decoder.frames(entry.path, 0, wanted=()))
-            cutter = Cutter([count], shown)
-            images = (f.image for f in decoder.frames(entry.path, settings.size, cutter.wanted))
+            cutter = Cutter([list(decoder.frames(entry.path, 0, wanted=()))], settings, shown)
+            whole = decoder.frames(entry.path, settings.size, cutter.wanted)
             with ThreadPoolExecutor() as pool:
-                (clip,) = cutter.cut(entry.path, images, settings, pool)
+                (clip,) = cutter.cut(entry.path, whole, pool)
         except InputError as error:
             raise InputError(f"{entry.path}: {error}") from None
     else:

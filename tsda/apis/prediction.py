@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import accumulate, islice, pairwise
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +12,23 @@ import numpy as np
 from tsda import ranks
 from tsda.apis.options import PathLike
 from tsda.console import progress_bar
-from tsda.datasets.clips import open_clips
 from tsda.datasets.entry import Entry, is_video
-from tsda.datasets.excerpts import Cutter, windows
+from tsda.datasets.excerpts import Cutter
 from tsda.datasets.listing import list_entries
+from tsda.datasets.remarks import Remarks
+from tsda.datasets.stored import open_stored
+from tsda.datasets.windows import Window, windows
 from tsda.engine.inference import Scorer
 from tsda.engine.runtime import Runtime, choose_runtime
 from tsda.errors import InputError, listed
 from tsda.evaluation.predictions import Prediction, describe
 from tsda.media.clip import Clip, Modality
 from tsda.media.decoder import Decoder
+from tsda.media.frames import USUAL_FPS, Damage, Sequencer, from_image
 from tsda.media.image import HeldPicture, open_picture
 from tsda.media.resizing import resize, stored_size
+from tsda.media.timing import Rates
+from tsda.memory import memory_advice
 from tsda.models.model_file import Model, load_model, model_in
 
 CLIPS_AT_ONCE = 32
@@ -50,15 +55,22 @@ class Predictor:
         self._scorer = Scorer(model, self.card.test, runtime)
         self._decoder, self._pool = Decoder(), ThreadPoolExecutor(ranks.usable_cores())
 
-    def predict(self, clip: PathLike | np.ndarray) -> Prediction:
-        """One file; or uint8 RGB as (frames, height, width, 3), or for an image without frames."""
+    @memory_advice()
+    def predict(self, clip: PathLike | np.ndarray, fps: float | None = None) -> Prediction:
+        """One file; or uint8 RGB as (frames, height, width, 3), or for an image without frames.
+
+        `fps` is the rate of an array's frames: the model's own unless given.
+        """
         if isinstance(clip, np.ndarray):
-            return next(self._label([(self._from_array(clip), None)]))
+            return next(self._label([(self._from_array(clip, fps), None)]))
+        if fps is not None:
+            raise InputError("fps is for an array of frames; a file has its own times")
         entries = list_entries(Path(clip), self.card.kind)
         if len(entries) > 1:
             raise InputError(f"{clip} holds {len(entries)} clips: use predict_all")
         return self._label_entries(entries, None)[0].require_all()[0]
 
+    @memory_advice()
     def predict_all(self, *inputs: PathLike, window: float | None = None) -> Labelled:
         """Files, folders and lists. With `window`, a prediction for each so many seconds."""
         if window is not None and not 0 < window < float("inf"):
@@ -81,21 +93,22 @@ class Predictor:
 
     def _label_entries(self, entries: Sequence[Entry], window: float | None) -> list[Labelled]:
         results = {entry.path: Labelled() for entry in entries}
+        remarks = Remarks()
         with progress_bar("Labelling", len(entries)) as advance:
 
             def clips() -> Iterator[tuple[Clip, Span]]:
                 for entry in entries:
                     try:
-                        yield from self._open(entry, window)
+                        yield from self._open(entry, window, remarks)
                     except (InputError, OSError) as error:
                         named = str(entry.path) in str(error)
-                        results[entry.path].faults.append(
-                            f"{entry.path}: " * (not named) + str(error)
-                        )
+                        fault = str(error) if named else f"{entry.path}: {error}"
+                        results[entry.path].faults.append(fault)
                     advance(1)
 
             for prediction in self._label(clips()):
                 results[prediction.path].predictions.append(prediction)
+        remarks.say()
         return list(results.values())
 
     def _label(self, clips: Iterable[tuple[Clip, Span]]) -> Iterator[Prediction]:
@@ -105,30 +118,39 @@ class Predictor:
             for (clip, span), logits in zip(batch, scores, strict=True):
                 yield describe(clip.path, span, logits, self.classes, self.card.test.fusion)
 
-    def _open(self, entry: Entry, window: float | None) -> Iterator[tuple[Clip, Span]]:
-        settings = self.card.extraction
+    def _open(
+        self, entry: Entry, window: float | None, remarks: Remarks
+    ) -> Iterator[tuple[Clip, Span]]:
+        settings, path = self.card.extraction, entry.path
         if settings is None:
-            yield open_picture(entry.path), None
-        elif not is_video(entry.path):
-            (clip,), _ = open_clips([entry], self.card.modalities, settings, settings)
+            yield open_picture(path), None
+            return
+        stored = open_stored([entry], self.card.modalities, settings, settings)[0].get(path)
+        if stored and stored.fits(settings.fitted(self.card.rates, stored.rates)):
             for reader in self._scorer.readers:  # Damage must show before it spoils a batch.
-                reader.whole(clip)
-            yield clip, None
-        else:  # Headers miscount, so only decoding tells which frames will be sampled.
-            times = [frame.seconds for frame in self._decoder.frames(entry.path, 0, wanted=())]
-            lengths = windows(times, window) if window else [len(times)]
-            cutter = Cutter(lengths, self._looked_at)
-            frames = self._decoder.frames(entry.path, settings.size, cutter.wanted)
-            clips = cutter.cut(entry.path, (frame.image for frame in frames), settings, self._pool)
-            for clip, (first, end) in zip(clips, pairwise([0, *accumulate(lengths)]), strict=True):
-                until = times[end] if end < len(times) else 2 * times[-1] - times[-2]
-                yield clip, (times[first], until) if window else None
+                reader.whole(stored)
+            remarks.add_stored(path, stored.record)
+            yield stored, None
+            return
+        # Headers miscount, so only decoding tells which frames will be sampled.
+        damage = [Damage()]
+        frames = list(self._decoder.frames(path, 0, (), settings.fps, damage.append))
+        rates = Rates.measure(frames)
+        remarks.add(path, rates, damage[-1])
+        fitted = settings.fitted(self.card.rates, rates)
+        if fitted != settings:
+            remarks.add_rescaled(path, rates)
+        parts = windows(frames, window) if window else [Window(frames, 0, 0)]
+        cutter = Cutter((part.frames for part in parts), fitted, self._looked_at)
+        whole = self._decoder.frames(path, settings.size, cutter.wanted)
+        for clip, part in zip(cutter.cut(path, whole, self._pool), parts, strict=True):
+            yield clip, (part.start, part.end) if window else None
 
     def _looked_at(self, modality: Modality, frames: int) -> set[int]:
         readers = (reader for reader in self._scorer.readers if reader.modality == modality)
         return {n for reader in readers for n in reader.evaluated(frames - (modality == "flow"))}
 
-    def _from_array(self, array: np.ndarray) -> Clip:
+    def _from_array(self, array: np.ndarray, fps: float | None) -> Clip:
         axes = ["frames"] * (self.card.kind == "video") + ["height", "width", "3"]
         if array.dtype != np.uint8 or array.shape[len(axes) - 1 :] != (3,) or not array.size:
             raise InputError(
@@ -136,10 +158,19 @@ class Predictor:
             )
         if not (settings := self.card.extraction):
             return HeldPicture(Path(), "", array)
+        if fps is not None and not 0 < fps < float("inf"):
+            raise InputError(f"fps must be a positive number, not {fps}")
+        sequencer = Sequencer(settings.fps or USUAL_FPS)
+        frames = [
+            sequencer.frame(from_image(image, number / fps if fps else None))
+            for number, image in enumerate(array)
+        ]
+        fitted = settings.fitted(self.card.rates, Rates.measure(frames))
+        cutter = Cutter([frames], fitted, self._looked_at)
         size = stored_size(array.shape[2], array.shape[1], settings.size)
-        cutter = Cutter([len(array)], self._looked_at)
-        images = (resize(x, size) if n in cutter.wanted else None for n, x in enumerate(array))
-        return next(cutter.cut(Path(), images, settings, self._pool))
+        for number in cutter.wanted:
+            frames[number] = frames[number]._replace(image=resize(array[number], size))
+        return next(cutter.cut(Path(), frames, self._pool))
 
 
 def load(model: PathLike, device: str = "auto", precision: str = "auto") -> Predictor:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tsda import ranks
 from tsda.apis.options import PathLike, Paths, configured
+from tsda.cache import leased
 from tsda.config import RunConfig, data_paths
 from tsda.config_file import ConfigFile, is_saved_config, saved_values
 from tsda.console import log
@@ -24,12 +25,15 @@ from tsda.evaluation.report import METRICS_NAME, REPORT_NAME, write_report
 from tsda.evaluation.scores import SCORES_NAME, write_scores
 from tsda.evaluation.trained_on import count_trained_on
 from tsda.files import write_text
+from tsda.memory import memory_advice
 from tsda.models.model_file import MODEL_NAME, Card, load_model, model_in
 from tsda.outputs import is_metrics, is_report, is_scores, remember, require_replaceable
 from tsda.recipes.guard import CANDIDATES
 from tsda.shipped import SAVED_NAME
 
 
+@memory_advice()
+@leased()
 def test(
     config: PathLike,
     model: PathLike | None = None,
@@ -63,7 +67,7 @@ def test(
     given = _test_data(cfg, bool(file.options.keys() & {"target", "test_data"}), model_path)
     tested = gather_test(list_parts(given, card.kind, "test"), card.classes, cfg.rename_classes)
     entries, labels, data = tested.entries, np.array(tested.labels), ", ".join(map(str, given))
-    clips, _ = open_clips(entries, card.modalities, cfg.extraction, card.extraction)
+    clips, _ = open_clips(entries, card.modalities, cfg.extraction, card.extraction, card.rates)
     check_repeats(identities(entries, clips))
     trained_on = count_trained_on(model_path.parent, (clip.identity for clip in clips))
     folder.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,19 @@ import sys
 from collections.abc import Callable, Sequence
 
 from tsda import __version__
-from tsda.cli import check, configs, export, extract_flow, predict, report, show_flow, test, train
+from tsda.cli import (
+    cache,
+    check,
+    configs,
+    export,
+    extract_flow,
+    predict,
+    report,
+    show_flow,
+    test,
+    train,
+)
+from tsda.cli.arguments import refuse_repeats
 from tsda.errors import InputError
 from tsda.memory import memory_advice
 from tsda.signals import run_until_signal
@@ -22,6 +34,7 @@ COMMANDS = {
     "extract-flow": extract_flow,
     "show-flow": show_flow,
     "configs": configs,
+    "cache": cache,
 }
 
 
@@ -35,9 +48,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in COMMANDS.items():
-        module.add_arguments(
-            commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        )
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        refuse_repeats(command)
+        module.add_arguments(command)
     argv = sys.argv[1:] if argv is None else argv
     if not argv or argv[0] not in COMMANDS:
         parser.parse_args(argv[:1])  # Prints the help, the version or the mistake, and exits.

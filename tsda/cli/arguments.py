@@ -50,7 +50,6 @@ def refuse_repeats(parser: argparse.ArgumentParser) -> None:
 
 def add_config_arguments(parser: argparse.ArgumentParser, default: str | None = None) -> None:
     """The config is left None if it is absent: `settle_arguments` may find it after the data."""
-    refuse_repeats(parser)
     parser.add_argument(
         "config", nargs="?", help=f"{CONFIG_HELP} ({default})" if default else CONFIG_HELP
     )

@@ -3,11 +3,10 @@
 import argparse
 
 import tsda
-from tsda.cli.arguments import add_imports_argument, refuse_repeats
+from tsda.cli.arguments import add_imports_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    refuse_repeats(parser)
     parser.add_argument("model", help="a run's folder, or its model.safetensors")
     parser.add_argument("--out", metavar="FILE.onnx", help="beside the model unless given")
     add_imports_argument(parser)

@@ -22,6 +22,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     size.add_argument("--size", type=_size, metavar="WxH", help="an exact size, such as 340x256")
     parser.add_argument(
+        "--fps",
+        type=float,
+        metavar="N",
+        help="store so many frames a second; else all, as they come",
+    )
+    parser.add_argument(
+        "--span",
+        type=float,
+        metavar="SECONDS",
+        help="with --fps: measure motion across this long; one frame's time unless given",
+    )
+    parser.add_argument(
         "--layout",
         choices=("packed", "rawframes"),
         default="packed",
@@ -55,6 +67,7 @@ def run(args: argparse.Namespace) -> None:
     from tsda.media.store import Extraction
 
     values = {"preset": args.preset, "size": args.size or args.short_side}
+    values |= {"fps": args.fps, "span": args.span}
     settings = Extraction.check(values, "bad settings")
     outcome = extract_flow(
         args.videos,

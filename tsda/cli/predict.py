@@ -5,12 +5,11 @@ import json
 from pathlib import Path
 
 import tsda
-from tsda.cli.arguments import add_imports_argument, refuse_repeats
+from tsda.cli.arguments import add_imports_argument
 from tsda.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    refuse_repeats(parser)
     parser.add_argument("model", help="a run's folder, or its model.safetensors")
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="a file, a folder or a list")
     parser.add_argument("--out", type=Path, metavar="FILE", help=".csv or .json; else a table")

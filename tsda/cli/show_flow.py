@@ -3,11 +3,10 @@
 import argparse
 from pathlib import Path
 
-from tsda.cli.arguments import positive, refuse_repeats
+from tsda.cli.arguments import positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    refuse_repeats(parser)
     parser.add_argument("video", type=Path, help="a video, a stored clip or a frame folder")
     parser.add_argument("--out", type=Path, metavar="FILE", help=".png or .jpg (VIDEO_flow.png)")
     parser.add_argument("--frames", type=positive, default=6, metavar="N", help="how many (6)")

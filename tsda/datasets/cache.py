@@ -1,15 +1,16 @@
-"""Raw videos as stored clips, extracted into the user's cache on first use."""
+"""Footage as stored clips, extracted into the user's cache on first use."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from tsda import ranks
+from tsda import cache, ranks
 from tsda.console import log
 from tsda.errors import InputError
-from tsda.files import cache_folder, digest, each_file
+from tsda.files import cache_folder, each_file
 from tsda.flow.extract import extract_videos
+from tsda.media.stills import content_digest
 from tsda.media.store import FORMAT, PACKED_SUFFIX, Extraction, StoredClip, open_clip
 
 
@@ -17,12 +18,18 @@ def cached_path(sha256: str, settings: Extraction) -> Path:
     """Named by content and settings, so a moved video is found and a changed one is not."""
     size = "x".join(map(str, settings.size)) if isinstance(settings.size, tuple) else settings.size
     name = f"{settings.algorithm}-{settings.preset}-{size}-bound{settings.bound}"
+    if settings.fps:
+        name += f"-{settings.fps}fps"
+    if settings.span:
+        name += f"-span{settings.span}"
     return cache_folder() / f"clips-{FORMAT}" / name / (sha256 + PACKED_SUFFIX)
 
 
 def open_videos(videos: Sequence[Path], settings: Extraction) -> dict[Path, StoredClip]:
-    paths = [cached_path(sha256, settings) for sha256 in each_file(digest, videos, "videos")]
-    outputs = dict(zip(videos, paths, strict=True))
+    """A folder of frames or a stored clip serves as a video too."""
+    digests = dict(zip(videos, each_file(content_digest, videos, "videos"), strict=True))
+    outputs = {video: cached_path(sha256, settings) for video, sha256 in digests.items()}
+    cache.use(outputs.values())
     clips: dict[Path, StoredClip] = {}
 
     def lacking(among: Sequence[Path]) -> dict[Path, Path]:
@@ -36,6 +43,6 @@ def open_videos(videos: Sequence[Path], settings: Extraction) -> dict[Path, Stor
     # All processes share the work; then each machine fills in what its own cache still lacks.
     for rank, world in ((ranks.RANK, ranks.WORLD), (ranks.LOCAL_RANK, ranks.LOCAL_WORLD)):
         if mine := lacking(videos[rank::world]):
-            extract_videos(mine, settings).require_all()
+            extract_videos(mine, settings, digests=digests).require_all()
         ranks.gather(None)
     return {v: replace(clips.get(v) or open_clip(out), video=v) for v, out in outputs.items()}

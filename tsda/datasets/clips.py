@@ -2,20 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tsda.console import log
 from tsda.datasets.cache import open_videos
 from tsda.datasets.entry import Entry, is_video, kind_of
+from tsda.datasets.remarks import Remarks
+from tsda.datasets.stored import open_stored
 from tsda.errors import InputError, listed
 from tsda.files import each_file
 from tsda.media.clip import Clip, Modality
 from tsda.media.image import open_picture
-from tsda.media.resizing import Size, stored_size
-from tsda.media.store import Extraction, StoredClip, open_clip
-from tsda.schema import differences
+from tsda.media.store import Extraction, StoredClip
+from tsda.media.timing import NEAR, Rates
 
 
 @dataclass(frozen=True)
@@ -28,40 +28,65 @@ class TrainingData:
     target: list[Clip]
     extraction: Extraction | None  # None for images.
 
+    @property
+    def rates(self) -> Rates | None:
+        """What a model learns of frame rates. It needs none where motion is measured in time."""
+        if self.extraction is None or self.extraction.fps:
+            return None
+        return Rates.learnt(rates_of(self.source), rates_of(self.target))
+
 
 def open_clips(
     entries: Sequence[Entry],
     modalities: Collection[Modality],
     configured: Extraction,
     of_model: Extraction | None = None,
+    learnt: Rates | None = None,
 ) -> tuple[list[Clip], Extraction | None]:
     """A clip for each entry, which are of one kind, and the settings that videos share.
 
-    Those are the model's, or else the stored clips', or else the config's. Raw videos are extracted
-    to match.
+    Those are the model's, or else the stored clips', or else the config's. Other footage is
+    extracted to match. `learnt` are the model's rates, if it took frames as they came.
     """
     if kind_of(entries[0].path) == "image":
         return list(each_file(open_picture, [entry.path for entry in entries], "images")), None
-    stored = [entry for entry in entries if not is_video(entry.path)]
-    clips = {c.path: c for c in each_file(partial(_open_stored, modalities), stored, "clips")}
-    claims: dict[Extraction, object] = {of_model: "the model"} if of_model else {}
-    for path, clip in clips.items():
-        if clip.record:
-            claims.setdefault(clip.record.extraction, path)
-    settings = next(iter(claims), configured)
-    if foreign := [path for path, clip in clips.items() if clip.record is None]:
-        size = _flow_size([clips[path] for path in foreign], settings.size)
-        stated = settings.model_copy(update={"bound": configured.bound, "size": size})
-        claims.setdefault(stated, f"{foreign[0]} (by its size and the config's extraction.bound)")
-        log.info(f"{len(foreign)} frame folders hold no record; assuming {stated}")
-        settings = next(iter(claims))
-    if len(claims) > 1:
-        (first, here), (second, there), *_ = claims.items()
-        changed = listed(differences(dict(first), dict(second)))
-        raise InputError(f"{here} and {there} differ in their flow:{changed}")
-    if videos := [entry.path for entry in entries if entry.path not in clips]:
-        clips |= open_videos(videos, settings)
-    return [clips[entry.path] for entry in entries], settings
+    stored, settings = open_stored(entries, modalities, configured, of_model)
+    paths, remarks = [entry.path for entry in entries], Remarks()
+    clips = _brought_to(settings, paths, stored)
+    if of_model is None and configured.fps and not settings.fps and _differ_in_rate(clips.values()):
+        log.info("The stored clips differ in their frame rates, so their flow is computed anew")
+        settings = settings.timed(configured.fps, configured.span)
+        clips = _brought_to(settings, paths, stored)
+    if far := [path for path in paths if settings.fitted(learnt, clips[path].rates) != settings]:
+        for path in far:
+            remarks.add_rescaled(path, clips[path].rates)
+        clips |= _brought_to(settings.fitted(learnt, clips[far[0]].rates), far, stored)
+    for path in paths:
+        remarks.add_stored(path, clips[path].record)
+    remarks.say()
+    return [clips[path] for path in paths], settings
+
+
+def _brought_to(
+    settings: Extraction, paths: Sequence[Path], stored: Mapping[Path, StoredClip]
+) -> dict[Path, StoredClip]:
+    """A stored clip of another timing is extracted again, from its own frames."""
+    clips = {path: stored[path] for path in paths if path in stored and stored[path].fits(settings)}
+    if others := [path for path in paths if path not in clips]:
+        for path, clip in open_videos(others, settings).items():
+            clips[path] = replace(clip, identity=stored.get(path, clip).identity)
+    return clips
+
+
+def _differ_in_rate(clips: Collection[StoredClip]) -> bool:
+    known = [clip.rates for clip in clips if clip.rates]
+    if len(known) < len(clips):
+        return False
+    return max(own.fps for own in known) > NEAR * min(own.distinct_fps for own in known)
+
+
+def rates_of(clips: Sequence[Clip]) -> list[Rates | None]:
+    return [clip.rates if isinstance(clip, StoredClip) else None for clip in clips]
 
 
 def identities(entries: Sequence[Entry], clips: Sequence[Clip]) -> dict[Path, str]:
@@ -79,7 +104,7 @@ def check_repeats(identities: Mapping[Path, str]) -> None:
 
     repeats, doubled = [], []
     for paths in (paths for paths in copies.values() if len(paths) > 1):
-        repeats.append(" and ".join(map(str, paths[:3])) + " and more" * (len(paths) > 3))
+        repeats.append(" and ".join(map(str, paths if len(paths) <= 3 else [*paths[:3], "more"])))
         forms = set(map(name_and_form, paths))
         if len(forms) > len({name for name, _ in forms}):
             doubled.append(repeats[-1])
@@ -87,23 +112,3 @@ def check_repeats(identities: Mapping[Path, str]) -> None:
         raise InputError(f"these are one video in two forms; keep one form:{listed(doubled, 5)}")
     if repeats:
         log.warning(f"These are copies of one file, and each counts:{listed(repeats, 5)}")
-
-
-def _flow_size(clips: Sequence[Clip], assumed: Size) -> Size:
-    """Flow is in pixels, so a raw video must be scaled as these were: `assumed`, if that fits."""
-    sample = [clip for clip in clips if clip.count("flow")][:: len(clips) // 20 + 1]
-    shapes = {clip.read("flow", [0])[0].shape[::-1] for clip in sample}
-    if all(stored_size(width, height, assumed) == (width, height) for width, height in shapes):
-        return assumed
-    sides = set(map(min, shapes))
-    return sides.pop() if len(sides) == 1 else 0
-
-
-def _open_stored(modalities: Collection[Modality], entry: Entry) -> StoredClip:
-    clip = open_clip(entry.path)
-    if lacking := [modality for modality in modalities if not clip.count(modality)]:
-        raise InputError(f"{entry.path}: holds no {lacking[0]} images")
-    held = clip.count("rgb") or clip.count("flow") + 1
-    if entry.frames is not None and entry.frames not in (held, held - 1):
-        raise InputError(f"{entry.origin}: says {entry.frames} frames, {entry.path} has {held}")
-    return clip

@@ -1,17 +1,19 @@
-"""Clips straight from a video, with flow for just the frames that evaluation will look at."""
+"""Clips straight from footage, with flow for just the frames that evaluation will look at."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from itertools import accumulate, islice
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from tsda.flow.stored import flow_images, require_two_frames
+from tsda.flow.stored import flow_images
 from tsda.media.clip import Modality
+from tsda.media.frames import Frame
 from tsda.media.store import Extraction, decode, encode
+from tsda.media.timing import Motion, steps
 
 
 @dataclass(frozen=True)
@@ -31,47 +33,52 @@ class Excerpt:
         return [decode(file, modality) for file in files]
 
 
+class _Plan(NamedTuple):
+    """Of one excerpt."""
+
+    steps: int
+    frames: dict[int, Frame]  # By step, as are the motions.
+    motions: dict[int, Motion]
+    end: int  # The number of the first frame after it.
+
+
 class Cutter:
-    """Cuts a video into excerpts of `lengths` consecutive frames each."""
+    """Cuts an excerpt from each of these stretches of frames, which need no images yet."""
 
     def __init__(
-        self, lengths: Sequence[int], looked_at: Callable[[Modality, int], Iterable[int]]
+        self,
+        stretches: Iterable[Sequence[Frame]],
+        settings: Extraction,
+        looked_at: Callable[[Modality, int], Iterable[int]],
     ) -> None:
         """`looked_at` gives the frames or the flow fields to keep, in a clip of so many frames."""
-        require_two_frames(min(lengths))
-        self.lengths = lengths
-        self.sampled: dict[Modality, set[int]] = {"rgb": set(), "flow": set()}
-        for start, length in zip(accumulate(lengths, initial=0), lengths, strict=False):
-            for modality, indices in self.sampled.items():
-                indices.update(start + index for index in looked_at(modality, length))
-        rgb, flow = self.sampled.values()
-        self.wanted = rgb | flow | {index + 1 for index in flow}  # The frames that it needs.
+        self._settings = settings
+        self._plans = []
+        self.wanted: set[int] = set()  # The frames whose images it needs.
+        for stretch in stretches:
+            own = list(steps(stretch, settings.fps, settings.span))
+            frames = {n: own[n].frame for n in looked_at("rgb", len(own))}
+            motions = {n: m for n in sorted(looked_at("flow", len(own))) if (m := own[n].motion)}
+            self._plans.append(_Plan(len(own), frames, motions, stretch[-1].number + 1))
+            self.wanted.update(frame.number for frame in frames.values())
+            self.wanted.update(f.number for m in motions.values() for f in (m.first, m.second))
 
-    def cut(
-        self, path: Path, images: Iterable[Any], settings: Extraction, pool: Executor
-    ) -> Iterator[Excerpt]:
-        """`images` has an item for every frame; the wanted ones are at the stored size."""
-        remaining, previous = enumerate(images), np.empty(0)
-        for length in self.lengths:
+    def cut(self, path: Path, frames: Iterable[Frame], pool: Executor) -> Iterator[Excerpt]:
+        """`frames` are all of the footage's. The wanted ones have images, at the stored size."""
+        remaining, done = iter(frames), 0
+        for plan in self._plans:
+            read = islice(remaining, plan.end - done)
+            whole = {frame.number: frame for frame in read if frame.number in self.wanted}
+            done = plan.end
+            jobs = {}  # In slow footage, several steps share a pair of frames.
+            for motion in dict.fromkeys(plan.motions.values()):
+                pair = Motion(whole[motion.first.number], whole[motion.second.number], motion.gain)
+                jobs[motion] = pool.submit(next, flow_images([pair], self._settings))
             files: dict[tuple[Modality, int], list[bytes]] = {}
-            jobs = {}
-            for own, (index, image) in enumerate(islice(remaining, length)):
-                if index in self.sampled["rgb"]:
-                    files["rgb", own] = [encode(image)]
-                if index - 1 in self.sampled["flow"]:
-                    jobs[own - 1] = pool.submit(next, flow_images([previous, image], settings))
-                previous = image
-            files |= {("flow", own): job.result() for own, job in jobs.items()}
-            yield Excerpt(path, length, files)
-        next(remaining, None)  # Lets the decoder finish.
-
-
-def windows(times: Sequence[float], seconds: float) -> list[int]:
-    """The frames in each window. A lone frame, or a short last window, joins a neighbour."""
-    starts = [0]
-    for index, time in enumerate(times):
-        crossed = (time + 1e-3) // seconds > (times[starts[-1]] + 1e-3) // seconds
-        roomy = min(index - starts[-1], len(times) - index) >= 2
-        if crossed and roomy and times[-1] - time >= seconds / 4:
-            starts.append(index)
-    return np.diff([*starts, len(times)]).tolist()
+            for step, frame in plan.frames.items():
+                files["rgb", step] = [encode(np.asarray(whole[frame.number].image))]
+            for step, motion in plan.motions.items():
+                files["flow", step] = jobs[motion].result()
+            yield Excerpt(path, plan.steps, files)
+        for _ in remaining:  # Lets the decoder finish.
+            pass

@@ -15,6 +15,7 @@ from tsda.datasets.clips import TrainingData
 from tsda.engine.stream import Stream
 from tsda.errors import InputError, listed
 from tsda.files import write_bytes
+from tsda.memory import memory_advice
 from tsda.methods import find_method
 from tsda.models.weights import load_tensors
 from tsda.schema import check_format, differences
@@ -70,8 +71,9 @@ def load_checkpoint(
             raise InputError(
                 f"cannot resume: these differ from the run in {path.parent}:{listed(changed)}"
             )
-        for stream in streams:
-            stream.load_state_dict(state["streams"][stream.modality])
+        with memory_advice():
+            for stream in streams:
+                stream.load_state_dict(state["streams"][stream.modality])
         return list(state["records"])
     except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{path}: damaged ({error!r})") from None

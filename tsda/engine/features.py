@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 from torch import Tensor
 
+from tsda import cache
 from tsda.console import log, progress_bar
 from tsda.engine.runtime import Runtime
 from tsda.files import cache_folder, sweep, write_bytes
@@ -56,6 +57,7 @@ def cached_features(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -
     """A row per clip. Its file is named by the encoder and by the very images that went in."""
     folder = _folder(encoder, runtime)
     files = [folder / f"{_fingerprint(encoder, clip)}.safetensors" for clip in clips]
+    cache.use(files)
     rows: dict[Path, np.ndarray] = {}
     for file in files:
         with suppress(FileNotFoundError, SafetensorError):

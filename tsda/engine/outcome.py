@@ -1,7 +1,7 @@
 """The models that a finished run has made, and the one that the user gets."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -51,7 +51,7 @@ def untrained(job: Job) -> Model:
 
 def _as_model(job: Job, networks: dict[Modality, TSN], heads: Mapping[Modality, Head]) -> Model:
     cfg, frozen = job.config, job.config.frozen
-    parts = {}
+    parts: dict[str, Any] = {}
     if networks and isinstance(cfg, Config):
         parts["inputs"] = cfg.inputs.model_dump()
         parts["streams"] = {
@@ -65,5 +65,7 @@ def _as_model(job: Job, networks: dict[Modality, TSN], heads: Mapping[Modality, 
         }
     if heads and frozen:
         parts["frozen"] = frozen.model_dump(include=set(EncoderConfig.model_fields))
+    if "flow" in cfg.modalities:
+        parts["rates"] = job.data.rates
     card = Card(classes=job.data.classes, extraction=job.data.extraction, test=cfg.test, **parts)
     return Model(card, networks, {m: Probe(job.encoders[m], head) for m, head in heads.items()})

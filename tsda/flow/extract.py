@@ -20,12 +20,15 @@ from tsda import limits
 from tsda.allocator import keep_freed_memory
 from tsda.console import log, progress_bar
 from tsda.errors import InputError, listed
-from tsda.files import digest, sweep
+from tsda.files import sweep
 from tsda.flow.pyramid import Device, backend
-from tsda.flow.stored import flow_images, require_two_frames
+from tsda.flow.stored import flow_images
 from tsda.media import store
 from tsda.media.decoder import Decoder, Library
+from tsda.media.frames import Damage, Frame
+from tsda.media.stills import content_digest
 from tsda.media.store import Extraction, Layout, Record
+from tsda.media.timing import Rates, Step, steps
 from tsda.ranks import usable_cores
 from tsda.schema import NewerFormatError, differences
 
@@ -36,9 +39,13 @@ Files = list[tuple[str, bytes]]
 
 @dataclass
 class Outcome:
-    extracted: int = 0
     skipped: int = 0
     failed: dict[Path, str] = field(default_factory=dict)  # Each bad video, and why.
+    records: dict[Path, Record] = field(default_factory=dict)  # Of the videos just extracted.
+
+    @property
+    def extracted(self) -> int:
+        return len(self.records)
 
     def __str__(self) -> str:
         return f"{self.extracted} videos extracted, {self.skipped} already finished"
@@ -57,8 +64,12 @@ def extract_videos(
     workers: int | None = None,
     device: Device = "cpu",
     library: Library = "pyav",
+    digests: Mapping[Path, str] | None = None,
 ) -> Outcome:
-    """Store each video (a key) at its output path (the value), unless it is there already."""
+    """Store each video (a key) at its output path (the value), unless it is there already.
+
+    A folder of frames or a stored clip serves as a video too. `digests` spares computing those.
+    """
     workers = workers or usable_cores()
     if device == "cuda":
         backend(device).require_gpu()
@@ -73,10 +84,16 @@ def extract_videos(
         ThreadPoolExecutor(workers) as readers,
     ):
         extractor = _Extractor(
-            settings, layout, device, library, kernels, threading.Semaphore(2 * workers)
+            settings,
+            layout,
+            device,
+            library,
+            digests or {},
+            kernels,
+            threading.Semaphore(2 * workers),
         )
 
-        def run(video: Path) -> bool:
+        def run(video: Path) -> Record | None:
             left = sizes[video]
 
             def on_bytes(size: int) -> None:
@@ -93,8 +110,8 @@ def extract_videos(
             jobs = {readers.submit(run, video): video for video in outputs}
             for job in as_completed(jobs):
                 try:
-                    if job.result():
-                        outcome.extracted += 1
+                    if record := job.result():
+                        outcome.records[jobs[job]] = record.model_copy(update={"seconds": None})
                     else:
                         outcome.skipped += 1
                 except (InputError, OSError) as error:
@@ -109,52 +126,76 @@ def extract_videos(
 
 
 @dataclass
+class _Seen:
+    """Of one video, as it is read."""
+
+    frames: list[Frame] = field(default_factory=list)  # Without their images.
+    damage: Damage = field(default_factory=Damage)
+
+    def note_damage(self, damage: Damage) -> None:
+        self.damage = damage
+
+    def times(self) -> list[float] | None:
+        return (
+            [round(frame.seconds, 9) for frame in self.frames] if self.frames[0].has_time else None
+        )
+
+
+@dataclass
 class _Extractor:
     settings: Extraction
     layout: Layout
     device: Device
     library: Library
+    digests: Mapping[Path, str]
     kernels: ThreadPoolExecutor
     slots: threading.Semaphore  # Bounds the decoded chunks that wait for a kernel.
     stop: threading.Event = field(default_factory=threading.Event)
     decoders: dict[threading.Thread, Decoder] = field(default_factory=dict)
 
-    def extract(self, video: Path, out: Path, on_bytes: Callable[[int], None]) -> bool:
-        """Returns whether there was anything to do."""
-        sha256 = digest(video)
+    def extract(self, video: Path, out: Path, on_bytes: Callable[[int], None]) -> Record | None:
+        """Returns None if there was nothing to do."""
+        sha256 = self.digests.get(video) or content_digest(video)
         if self._is_finished(out, sha256):
-            return False
+            return None
         if not store.is_replaceable(out):
             raise InputError(f"{out} exists and holds files that tsda did not write")
         pending: deque[Future[Files]] = deque()
-        last: list[np.ndarray] = []
-        count = 0
-        with store.new_clip(out, self.layout) as add, closing(self._frames(video, on_bytes)) as it:
+        seen, count = _Seen(), 0
+        with (
+            store.new_clip(out, self.layout) as add,
+            closing(self._frames(video, seen, on_bytes)) as frames,
+        ):
 
             def write_next() -> None:
                 for name, data in pending.popleft().result():
                     add(name, data)
 
-            for frame in it:
-                chunk = [frame, *islice(it, 3 * CHUNK_PIXELS[self.device] // frame.size)]
+            remaining = steps(frames, self.settings.fps, self.settings.span)
+            for step in remaining:
+                height, width = np.asarray(step.frame.image).shape[:2]
+                chunk = [step, *islice(remaining, CHUNK_PIXELS[self.device] // (height * width))]
                 self.slots.acquire()
-                pending.append(self.kernels.submit(self._encode_chunk, last, chunk, count))
+                pending.append(self.kernels.submit(self._encode_chunk, chunk, count))
                 pending[-1].add_done_callback(lambda _: self.slots.release())
-                count, last = count + len(chunk), chunk[-1:]
+                count += len(chunk)
+                limits.check(count, limits.CLIP_FRAMES, "frames")
                 while pending and pending[0].done():
                     write_next()
-            require_two_frames(count)
             while pending:
                 write_next()
             record = Record(
                 video_sha256=sha256,
                 frames=count,
-                width=last[0].shape[1],
-                height=last[0].shape[0],
+                width=width,
+                height=height,
                 extraction=self.settings,
+                rates=Rates.measure(seen.frames),
+                seconds=None if self.settings.fps else seen.times(),
+                damage=seen.damage,
             )
-            add(store.RECORD_NAME, record.model_dump_json(indent=1).encode())
-        return True
+            add(store.RECORD_NAME, record.model_dump_json().encode())
+        return record
 
     def _is_finished(self, out: Path, sha256: str) -> bool:
         try:
@@ -174,23 +215,28 @@ class _Extractor:
             return False
         return record is not None and record.video_sha256 == sha256
 
-    def _frames(self, video: Path, on_bytes: Callable[[int], None]) -> Generator[np.ndarray]:
+    def _frames(
+        self, video: Path, seen: _Seen, on_bytes: Callable[[int], None]
+    ) -> Generator[Frame]:
         decoder = self.decoders.setdefault(threading.current_thread(), Decoder(self.library))
-        with closing(decoder.frames(video, self.settings.size)) as frames:
-            for count, frame in enumerate(frames, 1):
-                limits.check(max(count, frame.promised), limits.CLIP_FRAMES, "frames")
+        size, fps = self.settings.size, self.settings.fps
+        with closing(decoder.frames(video, size, None, fps, seen.note_damage)) as frames:
+            for frame in frames:
+                limits.check(max(frame.number + 1, frame.promised), limits.CLIP_FRAMES, "frames")
                 on_bytes(frame.bytes_read)
-                yield np.asarray(frame.image)
+                seen.frames.append(frame._replace(image=None))
+                yield frame
 
-    def _encode_chunk(self, last: list[np.ndarray], frames: list[np.ndarray], start: int) -> Files:
-        """The files for `frames`, which are numbered from `start` and follow `last`, if any."""
-        fields, files = flow_images([*last, *frames], self.settings, self.device), []
-        for index, frame in enumerate(frames, start):
+    def _encode_chunk(self, chunk: list[Step], start: int) -> Files:
+        """The files for these steps, which are numbered from `start`."""
+        motions = [step.motion for step in chunk if step.motion]
+        fields, files = flow_images(motions, self.settings, self.device), []
+        for index, (frame, motion) in enumerate(chunk, start):
             if self.stop.is_set():
                 raise CancelledError
-            files.append((store.stored_name("img_", index), store.encode(frame)))
-            if index:
+            files.append((store.stored_name("img_", index), store.encode(np.asarray(frame.image))))
+            if motion:
                 x, y = next(fields)
-                files.append((store.stored_name("flow_x_", index - 1), x))
-                files.append((store.stored_name("flow_y_", index - 1), y))
+                files.append((store.stored_name("flow_x_", index), x))
+                files.append((store.stored_name("flow_y_", index), y))
         return files

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from importlib import import_module
 from itertools import pairwise
 from typing import Any, Literal
@@ -13,6 +14,7 @@ from tsda.flow.presets import PRESETS, Preset
 from tsda.memory import memory_advice
 
 SMALLEST_SIDE = 16
+KEPT_PYRAMIDS = 8  # A pair's second frame is soon another's first.
 
 Device = Literal["cpu", "cuda"]
 
@@ -26,8 +28,16 @@ def tvl1(
     return np.stack(list(next(flows([first, second], preset, device))), axis=-1)
 
 
-def flows(frames: Sequence[np.ndarray], preset: str, device: Device) -> Iterator[np.ndarray]:
-    """From each grey frame to the next, as (2, height, width). Each depends on its pair alone."""
+def flows(
+    frames: Sequence[np.ndarray],
+    preset: str,
+    device: Device,
+    pairs: Sequence[tuple[int, int]] | None = None,
+) -> Iterator[np.ndarray]:
+    """Between these `pairs` of grey frames, or from each to the next, as (2, height, width).
+
+    Each depends on its pair alone.
+    """
     if preset not in PRESETS:
         raise ValueError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
     for image in frames:
@@ -36,16 +46,23 @@ def flows(frames: Sequence[np.ndarray], preset: str, device: Device) -> Iterator
         if image.shape != frames[0].shape:
             raise ValueError(f"the images differ in size: {frames[0].shape} and {image.shape}")
     p, solver = PRESETS[preset], backend(device)
+    pairs = list(pairwise(range(len(frames)))) if pairs is None else pairs
     if device == "cpu":
-        pyramids = (_pyramid(solver, np.ascontiguousarray(f, np.float32), p) for f in frames)
-        for first, second in pairwise(pyramids):
-            yield _solve(solver, first, second, p)
-    elif len(frames) > 1:  # All pairs at once.
+
+        @lru_cache(KEPT_PYRAMIDS)
+        def pyramid(index: int) -> list[Any]:
+            return _pyramid(solver, np.ascontiguousarray(frames[index], np.float32), p)
+
+        for first, second in pairs:
+            yield _solve(solver, pyramid(first), pyramid(second), p)
+    elif pairs:  # All at once.
         with _on_gpu, memory_advice():
-            levels = _pyramid(solver, solver.upload(np.stack(frames)), p)
-            firsts, seconds = [level[:-1] for level in levels], [level[1:] for level in levels]
+            firsts, seconds = (
+                _pyramid(solver, solver.upload(np.stack([frames[index] for index in side])), p)
+                for side in zip(*pairs, strict=True)
+            )
             fields = _solve(solver, firsts, seconds, p).copy_to_host()
-            del levels, firsts, seconds
+            del firsts, seconds
         yield from fields
 
 

@@ -1,30 +1,31 @@
 """Flow in the form in which it is stored, which is also what the networks see."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import cv2
 import numpy as np
 
-from tsda.errors import InputError
 from tsda.flow.pyramid import Device, flows
 from tsda.media.store import Extraction, encode
+from tsda.media.timing import Motion
 
 
-def quantise(flow: np.ndarray, bound: int) -> np.ndarray:
+def quantise(flow: np.ndarray, bound: float) -> np.ndarray:
     """Flow in pixels as bytes: -bound is 0, no motion is 128 and +bound is 255."""
     # One pass, which saturates. It rounds halves to even, so the offset is a shade over a half.
     return cv2.addWeighted(flow, 127.5 / bound, flow, 0, 127.50002, dtype=cv2.CV_8U)
 
 
-def require_two_frames(count: int) -> None:
-    if count < 2:
-        raise InputError(f"too short for flow: {count} of at least 2 frames")
-
-
 def flow_images(
-    frames: Sequence[np.ndarray], settings: Extraction, device: Device = "cpu"
+    motions: Sequence[Motion], settings: Extraction, device: Device = "cpu"
 ) -> Iterator[list[bytes]]:
-    """From each RGB frame to the next: the JPEG files of x and y."""
-    greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
-    for flow in flows(greys, settings.preset, device):
-        yield [encode(quantise(plane, settings.bound)) for plane in flow]
+    """For each motion, the JPEG files of x and y. In slow footage, several in a row are one."""
+    images = {frame.number: frame.image for m in motions for frame in (m.first, m.second)}
+    greys = [cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2GRAY) for image in images.values()]
+    places = {number: place for place, number in enumerate(images)}
+    runs = [list(run) for _, run in groupby(motions, lambda m: (m.first.number, m.second.number))]
+    pairs = [(places[run[0].first.number], places[run[0].second.number]) for run in runs]
+    for run, flow in zip(runs, flows(greys, settings.preset, device, pairs), strict=True):
+        files = [encode(quantise(plane, settings.bound / run[0].gain)) for plane in flow]
+        yield from [files] * len(run)

@@ -5,31 +5,41 @@ import pickle
 import subprocess
 import sys
 import threading
+import traceback
 import weakref
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Literal, NamedTuple, cast
 
-import numpy as np
-
 from tsda import limits
 from tsda.allocator import keep_freed_memory
 from tsda.errors import InputError
+from tsda.media.frames import USUAL_FPS, Damage, Decoded, Frame, Sequencer
 from tsda.media.resizing import Size, resize, stored_size
+from tsda.media.store import PACKED_SUFFIX
+from tsda.signals import if_cut_short
 
 if sys.platform == "linux":
     import fcntl
 
 Library = Literal["pyav", "decord", "skim"]  # "skim" is PyAV, decoding only the first frame.
 
+_SERVE = f"import {__name__}; {__name__}.serve()"
+_EXIT_CODES = range(256)  # Others are those of a signal, or on Windows of a crash.
 
-class Frame(NamedTuple):
-    seconds: float  # Since the first frame.
-    bytes_read: int  # Of the file, since the frame before.
-    promised: int  # The frames in the file's index, which may list few or none.
-    image: np.ndarray | None  # Upright RGB at the size asked for, if it was asked for.
+
+class Request(NamedTuple):
+    path: Path  # A video, a folder of frames or a stored clip.
+    size: Size
+    wanted: Collection[int] | None
+    assumed_fps: float
+    library: Library
+
+
+class DecoderError(RuntimeError):
+    """A fault in tsda or in how it is installed. The video is not to blame."""
 
 
 class Decoder:
@@ -42,22 +52,33 @@ class Decoder:
         self._process: _Process | None = None
 
     def frames(
-        self, path: Path, size: Size, wanted: Collection[int] | None = None
+        self,
+        path: Path,
+        size: Size,
+        wanted: Collection[int] | None = None,
+        assumed_fps: float | None = None,
+        on_damage: Callable[[Damage], object] = lambda damage: None,
     ) -> Generator[Frame]:
-        """Every frame; with `wanted`, only those have an image. Faults come after the last one."""
+        """Every frame; with `wanted`, only those have an image. Faults come after the last one.
+
+        `assumed_fps` is for frames that have no times.
+        """
         if not self._process or not self._process.stop.alive:
             self._process = _Process()
-        process, request = self._process, (path.absolute(), size, wanted, self._library)
+        process = self._process
+        request = Request(path.absolute(), size, wanted, assumed_fps or USUAL_FPS, self._library)
         try:
             answer = process.ask(request)
-            while isinstance(answer, tuple):
-                yield Frame(*answer)
+            while isinstance(answer, Frame):
+                yield answer
                 answer = process.ask()
         except BaseException:
             process.stop()
             raise
-        if answer:
-            raise InputError(answer)
+        if isinstance(answer, Exception):
+            raise answer
+        if isinstance(answer, Damage):
+            on_damage(answer)
 
     def close(self) -> None:
         if self._process:
@@ -66,14 +87,12 @@ class Decoder:
 
 class _Process:
     def __init__(self) -> None:
-        # It must import this same tsda, and nothing from the user's current folder.
-        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
         self.child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-c", _SERVE],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=env,
+            env=_environment(),
         )
         if sys.platform == "linux":  # A frame then crosses in one piece.
             with suppress(OSError):
@@ -83,21 +102,37 @@ class _Process:
         self.stop = weakref.finalize(self, _end, self.child, ended)
         threading.Thread(target=_watch, args=(self.child, self.waited, ended), daemon=True).start()
 
-    def ask(self, request: object = None) -> tuple | str | None:
+    def ask(self, request: Request | None = None) -> object:
         assert self.child.stdin and self.child.stdout
         self.waited.append(0)
         try:
-            if request:
-                self.child.stdin.write(pickle.dumps(request))
-                self.child.stdin.flush()
-            return pickle.load(self.child.stdout)
+            with if_cut_short(self.child.kill):
+                if request:
+                    self.child.stdin.write(pickle.dumps(request))
+                    self.child.stdin.flush()
+                return pickle.load(self.child.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            if self.waited[0] > limits.STALL_SECONDS:
-                raise InputError(f"the decoder hung for {limits.STALL_SECONDS} s") from None
-            self.stop()
-            raise InputError(f"the decoder died (exit code {self.child.returncode})") from None
+            raise self._why_silent() from None
         finally:
             self.waited.clear()
+
+    def _why_silent(self) -> Exception:
+        if self.waited[0] > limits.STALL_SECONDS:
+            return InputError(f"the decoder hung for {limits.STALL_SECONDS} s")
+        with suppress(subprocess.TimeoutExpired):  # Python closes its pipes before it exits.
+            self.child.wait(5)
+        self.stop()
+        if (code := self.child.returncode) not in _EXIT_CODES:
+            return InputError(f"the decoder died (exit code {code})")
+        again = subprocess.run(
+            self.child.args, input="", capture_output=True, env=_environment(), errors="replace"
+        )
+        return DecoderError(f"the decoder's process ends at once:\n{again.stderr}")
+
+
+def _environment() -> dict[str, str]:
+    """The process must import this same tsda, and nothing from the user's current folder."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
 
 
 def _watch(child: subprocess.Popen, waited: list[int], ended: threading.Event) -> None:
@@ -116,36 +151,49 @@ def _end(child: subprocess.Popen, ended: threading.Event) -> None:
         pass
 
 
-def _answers(
-    path: Path, size: Size, wanted: Collection[int] | None, library: Library
-) -> Iterator[object]:
+def _read(request: Request, on_damage: Callable[[Damage], object]) -> Iterator[Decoded]:
+    """Only the decoder's process pays for these imports."""
+    if request.path.is_dir() or request.path.suffix.lower() == PACKED_SUFFIX:
+        from tsda.media.stills import read_stills
+
+        return read_stills(request.path)
     from tsda.media.video import decode_frames, with_decord
 
+    if request.library == "decord":
+        return with_decord(request.path, on_damage)
+    return decode_frames(request.path, request.library == "skim", on_damage)
+
+
+def _answers(request: Request) -> Iterator[Frame | Damage | Exception | None]:
+    """The frames, and then how it ended."""
+    sequencer, wanted = Sequencer(request.assumed_fps), request.wanted
     shape = None  # That of the first frame, should the video change size on the way.
+    damage: list[Damage] = []
     try:
-        frames = (
-            with_decord(path) if library == "decord" else decode_frames(path, library == "skim")
-        )
-        for index, (*facts, convert) in enumerate(frames):
-            image = None
-            if wanted is None or index in wanted or (wanted and not index):
-                image = convert()
-                shape = shape or stored_size(image.shape[1], image.shape[0], size)
-                image = resize(image, shape)
-            yield *facts, image
+        for decoded in _read(request, damage.append):
+            frame = sequencer.frame(decoded)
+            if wanted is None or frame.number in wanted or (wanted and not frame.number):
+                image = decoded.convert()
+                shape = shape or stored_size(image.shape[1], image.shape[0], request.size)
+                frame = frame._replace(image=resize(image, shape))
+            yield frame
     except (InputError, MemoryError, OSError) as error:
-        yield str(error) or "out of memory"
+        yield InputError(str(error) or "out of memory")
+    except Exception:
+        yield DecoderError(
+            f"a fault in tsda or its libraries, met on {request.path}:\n{traceback.format_exc()}"
+        )
     else:
-        yield None
+        yield damage[0] if damage else None
 
 
-def _serve() -> None:
+def serve() -> None:
     keep_freed_memory()
-    while True:  # Until the pipe closes.
-        for answer in _answers(*pickle.load(sys.stdin.buffer)):
+    while True:
+        try:
+            request = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
+        for answer in _answers(request):
             pickle.dump(answer, sys.stdout.buffer, protocol=5)
             sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    _serve()

@@ -8,23 +8,26 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, Self
 
 import cv2
 import numpy as np
+from PIL.Image import DecompressionBombError
 from PIL.JpegImagePlugin import JpegImageFile
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from tsda import limits
 from tsda.errors import InputError
 from tsda.files import written_aside
 from tsda.media.clip import Modality
+from tsda.media.frames import Damage
+from tsda.media.timing import Rates
 from tsda.schema import Schema, check_format
 
-FORMAT = 1
+FORMAT = 2  # Format 1 has no times, and takes frames as they come.
 PACKED_SUFFIX = ".clip"
 RECORD_NAME = "clip.json"
 FRAME_NAME = re.compile(r"(?:(img)|(?:flow_)?([xy]))_(\d{5,})\.jpg")
@@ -44,6 +47,23 @@ class Extraction(Schema):
     size: NonNegativeInt | tuple[PositiveInt, PositiveInt] = 256  # Short side, or width and height.
     bound: PositiveInt = 20
     step: Literal[1] = 1
+    fps: Annotated[float, Field(ge=0.1, le=1000)] | None = None  # None: frames as they come.
+    span: Annotated[float, Field(gt=0, le=1)] | None = None  # Seconds to measure motion across.
+
+    @model_validator(mode="after")
+    def _span_has_fps(self) -> Self:
+        if self.span and not self.fps:
+            raise ValueError("a span needs an fps")
+        return self
+
+    def timed(self, fps: float | None, span: float | None = None) -> Self:
+        return self.model_copy(update={"fps": fps, "span": span})
+
+    def fitted(self, trained: Rates | None, footage: Rates | None) -> Self:
+        """For a model that took frames as they came: far different footage gets its rate."""
+        if self.fps or not trained or not footage or trained.covers(footage):
+            return self
+        return self.timed(trained.fps)
 
 
 class Record(Schema):
@@ -55,6 +75,23 @@ class Record(Schema):
     width: PositiveInt
     height: PositiveInt
     extraction: Extraction
+    rates: Rates | None = None  # Of the footage that it was made from, if that had times.
+    seconds: list[float] | None = (
+        None  # Of each of such frames, where they were taken as they came.
+    )
+    damage: Damage = Damage()
+
+    @model_validator(mode="after")
+    def _times_fit(self) -> Self:
+        times = self.seconds
+        if times is not None and (len(times) != self.frames or times != sorted(set(times))):
+            raise ValueError("seconds must rise, with one for each frame")
+        return self
+
+    def time_of(self, index: int) -> float | None:
+        if self.extraction.fps:
+            return index / self.extraction.fps
+        return self.seconds[index] if self.seconds else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +116,15 @@ class StoredClip:
     record: Record | None  # None in frame folders that other tools made.
     series: dict[str, Series]  # By kind: "img", "x" and "y".
     video: Path | None = None  # For a clip in the cache: the user's file.
+
+    @property
+    def rates(self) -> Rates | None:
+        return self.record.rates if self.record else None
+
+    def fits(self, settings: Extraction) -> bool:
+        """Whether it has their timing, or else lacks the frames from which to make that."""
+        own = self.record.extraction if self.record else Extraction()
+        return (own.fps, own.span) == (settings.fps, settings.span) or not self.count("rgb")
 
     def count(self, modality: Modality) -> int:
         series = self.series.get(KINDS[modality][0])
@@ -115,6 +161,14 @@ class StoredClip:
                 f"{self.path}: {series.name(index)} fails its checksum; delete the clip"
             )
         return content
+
+
+def is_stored(path: Path) -> bool:
+    """Whether this is a packed clip, or a folder that has flow or a record beside its frames."""
+    if not path.is_dir():
+        return path.suffix.lower() == PACKED_SUFFIX
+    names = os.listdir(path)
+    return RECORD_NAME in names or any(m and m[2] for m in map(FRAME_NAME.fullmatch, names))
 
 
 def open_clip(path: Path) -> StoredClip:
@@ -205,6 +259,8 @@ def decode(content: bytes, modality: Modality) -> np.ndarray:
         width, height = JpegImageFile(io.BytesIO(content)).size  # Reads just the header.
     except (OSError, SyntaxError):
         raise InputError("not a readable JPEG image") from None
+    except DecompressionBombError:  # Pillow's limit is above ours.
+        raise InputError(f"its pixels are over the limit of {limits.STORED_PIXELS:,}") from None
     limits.check(width * height, limits.STORED_PIXELS, "its pixels")
     whole = content.rfind(b"\xff\xd9") > content.rfind(b"\xff\xda")  # The last scan has an end.
     image = cv2.imdecode(np.frombuffer(content, np.uint8), mode) if whole else None
@@ -235,6 +291,8 @@ def new_clip(path: Path, layout: Layout) -> Iterator[Callable[[str, bytes], obje
                 *(path / name for name in (*VIEWER_FILES, RECORD_NAME)),
             ]:
                 old.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):  # Windows cannot rename onto even an empty folder.
+                path.rmdir()
 
 
 def is_replaceable(path: Path) -> bool:

@@ -1,12 +1,11 @@
 """Decode a video once, from start to end. Frame i is the i-th frame that comes out."""
 
-import struct
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import av
+import av.logging
 import numpy as np
 from av.container import InputContainer
 from av.video import VideoStream
@@ -14,19 +13,15 @@ from av.video.reformatter import VideoReformatter
 
 from tsda import limits
 from tsda.errors import InputError
+from tsda.media.damage import Tally
+from tsda.media.frames import GLANCE_SIZE, USUAL_FPS, Damage, Decoded
 
-ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")  # The GUID of that object.
 COMPARED_EVERY = 10  # Frames.
 
-
-class Decoded(NamedTuple):
-    seconds: float  # Since the first frame.
-    bytes_read: int  # Since the frame before.
-    promised: int  # The frames in the file's index, which may list few or none.
-    convert: Callable[[], np.ndarray]  # To upright RGB, which costs as much as decoding did.
+OnDamage = Callable[[Damage], object]
 
 
-def with_decord(path: Path) -> Iterator[Decoded]:
+def with_decord(path: Path, on_damage: OnDamage) -> Iterator[Decoded]:
     """decord's pictures, read in sequence.
 
     It notices no damage, miscounts some files and garbles others, so PyAV decodes beside it.
@@ -35,7 +30,7 @@ def with_decord(path: Path) -> Iterator[Decoded]:
 
     try:
         reader = None
-        for index, frame in enumerate(decode_frames(path)):
+        for index, frame in enumerate(decode_frames(path, on_damage=on_damage)):
             reader = reader or decord.VideoReader(str(path), num_threads=1)
             image = reader.next().asnumpy()
             if index % COMPARED_EVERY == 0 and not _look_alike(image, frame.convert()):
@@ -50,67 +45,96 @@ def _look_alike(a: np.ndarray, b: np.ndarray) -> bool:
     return a.shape == b.shape and np.abs(a.astype(np.int16) - b).mean() < 1.5
 
 
-def decode_frames(path: Path, skim: bool = False) -> Iterator[Decoded]:
-    """A cut-off file raises after its last frame, so read to the end.
+def decode_frames(
+    path: Path, skim: bool = False, on_damage: OnDamage = lambda damage: None
+) -> Iterator[Decoded]:
+    """A cut-off file raises after its last frame, and damage is told then, so read to the end.
 
     To `skim` is to decode the first frame alone, and to repeat it for each further packet.
     """
     if path.stat().st_size == 0:
         raise InputError("empty file")
+    av.logging.set_level(av.logging.ERROR)  # Of some damage, FFmpeg tells only its log.
+    av.logging.set_skip_repeated(False)
     try:
         # Given the open file, FFmpeg takes no name for a URL or a pattern. It may open no other.
         options = {"protocol_whitelist": "none"}
         with (
+            av.logging.Capture() as complaints,
             path.open("rb") as file,
             av.open(file, "r", options=options) as container,
         ):
-            yield from _decode(container, skim)
-            if container.format.name == "asf":
-                _check_asf_size(path)
+            stream = _video_stream(container)
+            tally = Tally(container, stream)
+            for decoded in _decode(container, stream, tally, skim):
+                tally.complained |= bool(complaints)
+                complaints.clear()
+                yield decoded
+            if any(damage := tally.conclude(path)):
+                on_damage(damage)
     except av.FFmpegError as error:
         raise InputError(f"unreadable: {error.strerror}") from None
 
 
-def _decode(container: InputContainer, skim: bool) -> Iterator[Decoded]:
+def _video_stream(container: InputContainer) -> VideoStream:
     stream = container.streams.best("video")
     if not isinstance(stream, VideoStream):
         raise InputError("no video stream")
-    if stream.codec_context is None:
+    if (codec := stream.codec_context) is None:
         raise InputError("unreadable: no decoder for its codec")
-    size = stream.codec_context.width, stream.codec_context.height
-    limits.check(size[0] * size[1], limits.VIDEO_PIXELS, f"the pixels of {size[0]}x{size[1]}")
-    stream.codec_context.options["max_pixels"] = str(limits.VIDEO_PIXELS)  # Frames may grow later.
-    stream.codec_context.thread_count = 1  # Videos are decoded side by side.
-    to_rgb, interval = VideoReformatter(), 1 / float(stream.guessed_rate or 25)
+    pixels = f"the pixels of {codec.width}x{codec.height}"
+    limits.check(codec.width * codec.height, limits.VIDEO_PIXELS, pixels)
+    codec.options["max_pixels"] = str(limits.VIDEO_PIXELS)  # Frames may grow later.
+    codec.thread_count = 1  # Videos are decoded side by side.
+    return stream
+
+
+def _decode(
+    container: InputContainer, stream: VideoStream, tally: Tally, skim: bool
+) -> Iterator[Decoded]:
+    to_rgb, to_grey = VideoReformatter(), VideoReformatter()
+    interval = 1 / float(stream.guessed_rate or USUAL_FPS)
     seconds, stamp, first = -interval, None, None
-    promised = len(stream.index_entries)
-    packets, bytes_read, ends = 0, 0, {stream.index: 0.0}
+    promised, bytes_read = len(stream.index_entries), 0
     for packet in container.demux():
         bytes_read += packet.size
-        index = packet.stream.index
-        time = packet.dts if packet.pts is None else packet.pts
-        if time is not None and packet.time_base:
-            end = float((time + (packet.duration or 0)) * packet.time_base)
-            ends[index] = max(ends.get(index, 0.0), end)
-        if index == stream.index:
-            packets += packet.size > 0
-            if skim and first and packet.size:  # The last, empty packet drains the decoder.
-                frames = [] if packet.is_discard else [first]
-            else:
-                frames = stream.decode(packet)
-            for frame in frames:
-                first = first or frame
-                # Stamps are missing in raw streams, and out of order in AVI files with B-frames.
-                now = _decoding_time(packet) if container.format.name == "avi" else frame.time
-                gap = 0.0 if now is None or stamp is None else now - stamp
-                seconds, stamp = seconds + (gap if gap > 0 else interval), now
-                yield Decoded(seconds, bytes_read, promised, partial(_as_displayed, frame, to_rgb))
-                bytes_read = 0
-    _check_whole(container, stream, packets, ends)
+        tally.add_packet(packet)
+        if packet.stream_index != stream.index:
+            continue
+        if skim and first and packet.size:  # The last, empty packet drains the decoder.
+            frames = [] if packet.is_discard else [first]
+        else:
+            frames = _frames_in(packet, stream, tally)
+        for frame in frames:
+            first = first or frame
+            # Stamps are missing in raw streams, and out of order in AVI files with B-frames.
+            now = _decoding_time(packet) if container.format.name == "avi" else frame.time
+            wait = interval if now is None or stamp is None or now <= stamp else now - stamp
+            seconds, stamp = seconds + wait, now
+            tally.add_frame(frame, wait)
+            pictures = partial(_as_displayed, frame, to_rgb), partial(_glance, frame, to_grey)
+            yield Decoded(seconds, *pictures, bytes_read, promised)
+            bytes_read = 0
+
+
+def _frames_in(packet: av.Packet, stream: VideoStream, tally: Tally) -> list[av.VideoFrame]:
+    """A damaged packet costs its own frame, as it does in a player."""
+    try:
+        return stream.decode(packet)
+    except av.FFmpegError as error:
+        if isinstance(error, MemoryError):
+            raise
+        tally.refused += 1
+        return []
 
 
 def _decoding_time(packet: av.Packet) -> float | None:
     return float(packet.dts * packet.time_base) if packet.dts is not None else None
+
+
+def _glance(frame: av.VideoFrame, to_grey: VideoReformatter) -> np.ndarray:
+    small = to_grey.reformat(frame, *GLANCE_SIZE, "gray", interpolation="FAST_BILINEAR", threads=1)
+    return small.to_ndarray()
 
 
 def _as_displayed(frame: av.VideoFrame, to_rgb: VideoReformatter) -> np.ndarray:
@@ -123,30 +147,3 @@ def _as_displayed(frame: av.VideoFrame, to_rgb: VideoReformatter) -> np.ndarray:
     if abs(b) > abs(a):
         image, a, d = image.swapaxes(0, 1), c, b
     return image[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
-
-
-def _check_whole(
-    container: InputContainer, stream: VideoStream, packets: int, ends: dict[int, float]
-) -> None:
-    """Headers often overcount frames; a file is cut off only if its time stamps stop early too."""
-    kind = container.format.name.split(",")[0]
-    if stream.frames and stream.average_rate:
-        reached = ends[stream.index] * stream.average_rate
-        # An MP4's index leaves out what its edit list trims; its frame count does not.
-        frames = len(stream.index_entries) if kind == "mov" else stream.frames
-        if max(packets, reached) < frames - 2:
-            raise InputError(f"truncated: holds {packets} of {frames} frames")
-    elif kind in ("matroska", "flv", "mxf") and container.duration:
-        reached, promised = max(ends.values()), container.duration / av.time_base
-        if reached < promised - max(0.5, 2 / (stream.average_rate or 1)):
-            raise InputError(f"truncated: ends at {reached:.1f} of {promised:.1f} seconds")
-
-
-def _check_asf_size(path: Path) -> None:
-    """FFmpeg discards the stated length of a WMV file that is cut off, so look at its header."""
-    with path.open("rb") as file:
-        properties = file.read(2**16).partition(ASF_PROPERTIES)[2]
-    if len(properties) >= 76:
-        promised, flags = struct.unpack_from("<24xQ40xI", properties)
-        if not flags & 1 and path.stat().st_size < promised:  # A broadcast states no size.
-            raise InputError(f"truncated: holds {path.stat().st_size} of {promised} bytes")

@@ -15,6 +15,7 @@ from tsda.errors import InputError
 from tsda.files import write_bytes
 from tsda.media.clip import Kind, Modality
 from tsda.media.store import Extraction
+from tsda.media.timing import Rates
 from tsda.models.backbones import build_backbone
 from tsda.models.normalisation import Normalisation
 from tsda.models.probe import Probe, blank_probe
@@ -22,7 +23,7 @@ from tsda.models.tsn import TSN
 from tsda.models.weights import fill
 from tsda.schema import Schema, check_format
 
-FORMAT = 2  # Format 1 is the same without probes.
+FORMAT = 3  # Format 2 knows nothing of time, and format 1 has no probes either.
 MODEL_NAME = "model.safetensors"  # In a run's folder.
 
 
@@ -42,6 +43,7 @@ class Card(Schema):
     inputs: InputConfig | None = None  # Theirs.
     frozen: EncoderConfig | None = None  # The probes.
     extraction: Extraction | None  # None in a model of images.
+    rates: Rates | None = None  # Of its training clips, if it took their frames as they came.
     test: TestingConfig
 
     @model_validator(mode="after")

@@ -1,0 +1,188 @@
+"""From frames as a camera gave them to the even steps of time over which motion is measured.
+
+The functions that take frames one by one hold less than a second of them.
+"""
+
+import statistics
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, pairwise
+from typing import NamedTuple, Self
+
+from pydantic import PositiveFloat
+
+from tsda.errors import InputError
+from tsda.media.frames import Frame
+from tsda.schema import Schema
+
+GAP_SECONDS = 1.5  # A longer wait for a frame is a break in the recording.
+LONGEST_REPEAT = 0.26  # Seconds. A picture that stays for longer is a scene that stands still.
+REPEAT_CHANGE = 0.3  # A repeat differs by less than this share of the changes on both its sides.
+NEAR = 1.3  # Rates within this factor show motion alike, as do 24 and 30 frames a second.
+SLOWEST_FPS = 4  # Below this, flow cannot follow a person.
+TOO_SHORT = "too short for flow: it needs 2 frames or more"
+
+
+class Motion(NamedTuple):
+    """The flow from `first` to `second`, times `gain`."""
+
+    first: Frame
+    second: Frame
+    gain: float
+
+
+class Step(NamedTuple):
+    """A frame of a clip, and the motion from it to the next. The last step has none."""
+
+    frame: Frame
+    motion: Motion | None
+
+
+class Rates(Schema):
+    """Of some footage, in frames a second."""
+
+    fps: PositiveFloat
+    distinct_fps: PositiveFloat  # Without the frames that only repeat the one before.
+
+    @classmethod
+    def measure(cls, frames: Sequence[Frame]) -> Self | None:
+        """None for footage that has no times."""
+        if frames and not frames[0].has_time:
+            return None
+        if len(frames) < 2:
+            raise InputError(TOO_SHORT)
+        fps = 1 / _usual_wait([frame.seconds for frame in frames])
+        share = (sum(1 for _ in _distinct(frames)) - 1) / (len(frames) - 1)
+        return cls(fps=_rounded(fps), distinct_fps=_rounded(fps * share))
+
+    @classmethod
+    def learnt(
+        cls, source: Sequence["Rates | None"], target: Sequence["Rates | None"]
+    ) -> Self | None:
+        """Of a run's clips: the source's usual rate, and the fewest distinct frames in any."""
+        known = [rates for rates in source if rates]
+        if not known:
+            return None
+        fewest = min(rates.distinct_fps for rates in (*source, *target) if rates)
+        return cls(fps=statistics.median_low(rates.fps for rates in known), distinct_fps=fewest)
+
+    def __str__(self) -> str:
+        if self.fps > NEAR * self.distinct_fps:
+            return f"{self.fps:.3g} fps, but {self.distinct_fps:.2g} without its repeated frames"
+        return f"{self.fps:.3g} fps"
+
+    def covers(self, other: "Rates") -> bool:
+        """Whether a model that took such frames as they came can take the other's so, too."""
+        alike = max(self.fps, other.fps) <= NEAR * min(self.fps, other.fps)
+        return alike and self.distinct_fps <= NEAR * other.distinct_fps
+
+
+def longest_wait(times: Sequence[float]) -> float:
+    """Between two frames, unless the recording has a break there. Time-lapse waits longer."""
+    return max(GAP_SECONDS, 4 * statistics.median_low(b - a for a, b in pairwise(times)))
+
+
+def _rounded(rate: float) -> float:
+    return float(f"{rate:.4g}")
+
+
+def _usual_wait(times: Sequence[float]) -> float:
+    longest = longest_wait(times)
+    return statistics.fmean(b - a for a, b in pairwise(times) if b - a <= longest)
+
+
+def steps(frames: Iterable[Frame], fps: float | None, span: float | None) -> Iterator[Step]:
+    """A step every 1 / `fps` seconds, or without `fps` one for each frame.
+
+    A step's motion is measured across about `span` seconds around it, and scaled to its length.
+    """
+    if fps is None:
+        return _as_they_come(frames)
+    return _evenly(_distinct(_without_gaps(frames, 1 / fps)), 1 / fps, span or 1 / fps)
+
+
+def _as_they_come(frames: Iterable[Frame]) -> Iterator[Step]:
+    last = None
+    for frame, last in pairwise(frames):
+        yield Step(frame, Motion(frame, last, 1))
+    if last is None:
+        raise InputError(TOO_SHORT)
+    yield Step(last, None)
+
+
+def _without_gaps(frames: Iterable[Frame], length: float) -> Iterator[Frame]:
+    """Times run from 0, and each break lasts one step."""
+    seconds, before = 0.0, None
+    for frame in frames:
+        if before is not None:
+            wait = frame.seconds - before
+            seconds += wait if wait <= GAP_SECONDS else length
+        before = frame.seconds
+        yield frame._replace(seconds=seconds)
+
+
+def _distinct(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """Compression makes a repeated frame differ a little, but far less than its neighbours do."""
+    shown = None
+    for frame, around in _with_changes_around(frames):
+        is_recent = shown is not None and frame.seconds - shown <= LONGEST_REPEAT
+        if not (is_recent and frame.change < REPEAT_CHANGE * around):
+            shown = frame.seconds
+            yield frame
+
+
+def _with_changes_around(frames: Iterable[Frame]) -> Iterator[tuple[Frame, float]]:
+    """Each frame, with the largest change within LONGEST_REPEAT on the quieter of its two sides.
+
+    A side that the start or the end of the footage cuts short may hold only repeats: it is ignored.
+    """
+    remaining = iter(frames)
+    before: list[Frame] = []
+    ahead: deque[Frame] = deque()
+    while True:
+        while not ahead or ahead[-1].seconds - ahead[0].seconds <= LONGEST_REPEAT:
+            if (new := next(remaining, None)) is None:
+                break
+            ahead.append(new)
+        if not ahead:
+            return
+        frame = ahead.popleft()
+        earlier = [other for other in before if frame.seconds - other.seconds <= LONGEST_REPEAT]
+        later = [other for other in ahead if other.seconds - frame.seconds <= LONGEST_REPEAT]
+        whole = []
+        if earlier and earlier[0].number:
+            whole.append(earlier)
+        if later and len(later) < len(ahead):
+            whole.append(later)
+        sides = whole or [earlier + later]
+        yield frame, min(max((other.change for other in side), default=0) for side in sides)
+        before = [*earlier, frame]
+
+
+def _evenly(frames: Iterator[Frame], length: float, span: float) -> Iterator[Step]:
+    reach = span + 2 * length  # A step depends on no frame further from it, but for the nearest.
+    held: list[Frame] = []
+    for number in count():
+        start = number * length
+        while len(held) < 2 or held[-2].seconds < start + reach:
+            if (new := next(frames, None)) is None:
+                break
+            held.append(new)
+        if len(held) < 2:
+            raise InputError(TOO_SHORT)
+        while len(held) > 2 and held[1].seconds < start - reach:
+            del held[0]
+        middle, end = start + length / 2, held[-1].seconds
+        if number and middle > end:
+            yield Step(_nearest(held, start), None)
+            return
+        first = _nearest(held[:-1], min(middle - span / 2, end - span))
+        later = [frame for frame in held if frame.number > first.number]
+        second = _nearest(later, first.seconds + span)
+        gain = round(length / (second.seconds - first.seconds), 6)
+        yield Step(_nearest(held, start), Motion(first, second, gain))
+
+
+def _nearest(frames: Sequence[Frame], seconds: float) -> Frame:
+    """Of two that are as near to the microsecond, the earlier."""
+    return min(frames, key=lambda frame: round(abs(frame.seconds - seconds), 6))
