@@ -12,7 +12,7 @@ endif
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
-.PHONY: install demo test lint gpu-check newest versions
+.PHONY: install demo test test-all lint gpu-check newest versions
 
 install: $(VENV)/installed
 
@@ -27,7 +27,10 @@ demo: install
 	$(BIN)/python demo/demo.py
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
+	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST) -m "not slow"
+
+test-all: test
+	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -4,5 +4,5 @@ from setuptools import find_packages, setup
 setup(
     packages=[*find_packages(include=["tsda*"]), "tsda.configs"],
     package_dir={"tsda.configs": "configs"},
-    package_data={"tsda.configs": ["**/*.py"], "tsda.evaluation": ["*.jinja"]},
+    package_data={"tsda.configs": ["**/*.py"], "tsda.runs": ["*.jinja"]},
 )

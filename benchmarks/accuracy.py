@@ -24,8 +24,8 @@ import tsda
 from tsda.cli import exit_code
 from tsda.cli.arguments import positive
 from tsda.errors import InputError, listed
-from tsda.evaluation.findings import read_findings
 from tsda.ranks import usable_cores
+from tsda.runs.findings import read_findings
 
 
 class Run(NamedTuple):
@@ -81,7 +81,7 @@ def complete(run: Run, args: argparse.Namespace) -> Record:
         top1=metrics["top1"],
         mean_class=metrics["mean_class"],
         path=Path(os.path.relpath(run.config, ROOT)).as_posix(),
-        hardware=f"{describe_hardware()}, {threads} thread{'s' * (threads > 1)} a run",
+        hardware=f"{describe_hardware()}, {threads} {'threads' if threads > 1 else 'thread'} a run",
         version=tsda.__version__,
         seconds=seconds,
         chosen=read_findings(folder).name,

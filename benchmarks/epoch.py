@@ -8,20 +8,17 @@ import json
 import time
 from pathlib import Path
 
-import numpy as np
 import torch
-from timing import epoch_seconds, shipped_config
+from timing import epoch_seconds, prepared, shipped_config
 from torch import Tensor, nn
 
-from tsda.apis.training import prepare
 from tsda.datasets.snippets import SnippetReader
 from tsda.datasets.transforms import evaluation_views
-from tsda.engine.inference import Scorer, stacked
 from tsda.engine.loop import Loop
-from tsda.engine.outcome import conclude
-from tsda.engine.runtime import Runtime
-from tsda.evaluation.metrics import fuse
+from tsda.models.fusion import fuse
+from tsda.models.model import Scorer
 from tsda.models.tsn import TSN
+from tsda.runtime import Runtime
 
 Pass = tuple[nn.Module, torch.Size, bool]  # A backbone, its input's shape, and whether it trains.
 
@@ -44,13 +41,13 @@ def bare_seconds(passes: list[Pass], runtime: Runtime) -> float:
 
 
 @torch.no_grad()
-def plain_logits(network: TSN, reader: SnippetReader, loop: Loop) -> np.ndarray:
+def plain_logits(network: TSN, reader: SnippetReader, loop: Loop) -> Tensor:
     rows = []
     for clip in loop.data.target:
         snippets = reader.whole(clip).to(network.mean.device)
         views = evaluation_views(snippets, reader.modality, reader.crop, loop.config.test.crops)
         rows.append(torch.cat([network.eval()(view[None]).logits for view in views]).mean(0))
-    return torch.stack(rows).cpu().numpy()
+    return torch.stack(rows).cpu()
 
 
 def main() -> None:
@@ -60,13 +57,11 @@ def main() -> None:
     parser.add_argument("--config", default="ts_spcan_small", help="a name in configs/")
     args = parser.parse_args()
     data = {"source": str(args.source), "target": str(args.target)}
-    job = prepare(shipped_config(args.config, epochs=2, stage1=0.5, **data), "video")
-    loop = job.loop
-    assert loop
-    config, runtime, passes = loop.config, loop.streams[0].runtime, list[Pass]()
+    trainer, loop = prepared(shipped_config(args.config, epochs=2, stage1=0.5, **data))
+    runtime, passes = trainer.runtime, list[Pass]()
 
     def note(backbone: nn.Module, inputs: tuple[Tensor]) -> None:
-        if inputs[0].shape[0] > 1:  # Not the probes with which BN is folded.
+        if inputs[0].shape[0] > 1:  # Not the trial passes with which BN is folded.
             passes.append((backbone, inputs[0].shape, torch.is_grad_enabled()))
 
     epoch_seconds(loop, 1)
@@ -74,18 +69,16 @@ def main() -> None:
     seconds, made = epoch_seconds(loop, 2), list(passes)
     for hook in hooks:
         hook.remove()
-    model = conclude(job).model
-    networks, scorer = model.networks.values(), Scorer(model, config.test, runtime)
-    tuned = stacked(scorer(loop.data.target))["fused"]
-    readers = scorer.readers
-    own = {n.modality: plain_logits(n, r, loop) for n, r in zip(networks, readers, strict=True)}
-    plain = fuse(own, config.test.fusion)
-    for network in networks:
+    model = trainer.result(loop.data).model
+    tuned = model.logits(Scorer(model, runtime).features(loop.data.target))["fused"]
+    own = {m.name: plain_logits(model.modules[m.name], m.reader, loop) for m in model.members}
+    plain = fuse(own, model.weights)
+    for network in model.modules.values():
         network.train()
     bare = bare_seconds(made, runtime)
     result = {"epoch_seconds": seconds, "bare_seconds": bare, "share": bare / seconds}
-    result["same_label"] = float(np.mean(tuned.argmax(1) == plain.argmax(1)))
-    result["largest_logit_gap"] = float(np.abs(tuned - plain).max())
+    result["same_label"] = float((tuned.argmax(1) == plain.argmax(1)).float().mean())
+    result["largest_logit_gap"] = float((tuned - plain).abs().max())
     print(f"{len(loop.data.source)} source and {len(loop.data.target)} target clips on {runtime}")
     print(json.dumps(result))
 

@@ -14,10 +14,9 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import torch
-from timing import epoch_seconds, shipped_config
+from timing import epoch_seconds, prepared, shipped_config
 
 from tsda.apis.extraction import extract_flow
-from tsda.apis.training import prepare
 from tsda.datasets.batches import Planner
 from tsda.datasets.clips import TrainingData
 from tsda.media.store import Extraction
@@ -36,8 +35,7 @@ def measure(folder: Path) -> dict[str, float]:
 
     options = TINY | {"source": str(folder), "target": str(folder)}
     start = time.perf_counter()
-    loop = prepare(shipped_config("ts_spcan_small", **options), "video").loop
-    assert loop
+    _, loop = prepared(shipped_config("ts_spcan_small", **options))
     seconds = {"start_up": time.perf_counter() - start}
     _, seconds["epoch"] = epoch_seconds(loop, 1), epoch_seconds(loop, 2)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

@@ -99,7 +99,7 @@ def table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
         if records and all(len(r.top1) == 3 for r in records)
         else ["fused"]
     )
-    means = ["mean"] * (len(tasks) > 1)
+    means = ["mean"] if len(tasks) > 1 else []
 
     def measured(runs: list[Record], task: str, stream: str) -> str:
         """Over the seeds that have all the tasks in question."""
@@ -115,12 +115,12 @@ def table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
     variants = len({r.options for r in records}) > 1
     columns = [(task, stream) for task in tasks + means for stream in streams]
     head = ["Config", *(["Seeds"] if records else [])]
-    head += [_title(task) + f", {stream}" * (len(streams) > 1) for task, stream in columns]
+    head += [f"{_title(t)}, {stream}" if len(streams) > 1 else _title(t) for t, stream in columns]
     rows = [head + [f"{_title(task)}, published" for task in printed]]
     for config in configs:
         for options in sorted({r.options for r in records if r.config == config}) or [""]:
             runs = [r for r in records if (r.config, r.options) == (config, options)]
-            row = [f"`{config}`" + f" `{options}`" * bool(options and variants)]
+            row = [f"`{config}` `{options}`" if options and variants else f"`{config}`"]
             row += [str(len({r.seed for r in runs}))] if records else []
             row += [measured(runs, *column) for column in columns]
             theirs = {} if options else published.get(config, {})
@@ -140,14 +140,14 @@ def guard_table(suite: str, records: list[Record], configs: Sequence[str]) -> st
             (
                 r.candidates["source_only"],
                 r.top1["fused"],
-                r.candidates.get("fine_tuned", r.candidates["balanced"]),
+                r.candidates["balanced"],
                 max(r.candidates.values()),
             )
             for r in runs
         ]
         for r, values in zip(runs, columns, strict=True):
             plain, chosen, *others = (f"{value:.1f}" for value in values)
-            task = _title(r.task) + " (dev)" * (r.task in DEVELOPMENT)
+            task = f"{_title(r.task)} (dev)" if r.task in DEVELOPMENT else _title(r.task)
             rows.append(
                 [f"`{config}`", task, str(r.clips), plain, f"**{chosen}**", str(r.chosen), *others]
             )

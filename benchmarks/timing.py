@@ -4,12 +4,20 @@ import time
 from typing import cast
 
 from tsda.apis.options import configured
-from tsda.config import Config
+from tsda.apis.training import prepare
+from tsda.config import PaperConfig
 from tsda.engine.loop import Loop
+from tsda.trainers.paper import PaperTrainer
 
 
-def shipped_config(name: str, **options: object) -> Config:
-    return cast(Config, configured(name, options).resolve("video"))
+def shipped_config(name: str, **options: object) -> PaperConfig:
+    return cast(PaperConfig, configured(name, options).resolve("video"))
+
+
+def prepared(config: PaperConfig) -> tuple[PaperTrainer, Loop]:
+    trainer, data = prepare(config, "video")
+    assert isinstance(trainer, PaperTrainer)
+    return trainer, Loop(trainer.streams, data, config)
 
 
 def epoch_seconds(loop: Loop, epoch: int) -> float:

@@ -24,16 +24,14 @@ from tsda.cli import exit_code
 from tsda.cli.arguments import positive
 from tsda.datasets.clips import TrainingData
 from tsda.datasets.listing import list_entries
-from tsda.engine.inference import Scorer
-from tsda.engine.job import Job
 from tsda.engine.loop import Loop
-from tsda.engine.outcome import conclude
-from tsda.engine.runtime import choose_runtime
-from tsda.engine.stream import Stream
 from tsda.flow.extract import extract_videos
 from tsda.media.clip import Clip, Modality
 from tsda.media.store import Extraction, open_clip
+from tsda.models.model import Scorer
 from tsda.ranks import usable_cores
+from tsda.runtime import choose_runtime
+from tsda.trainers.paper import PaperTrainer
 
 SETTINGS = Extraction(preset="fast")
 STREAMS: list[Modality] = ["rgb", "flow"]
@@ -71,11 +69,13 @@ def ours(modality: Modality, folder: Path, batch: int, precision: str) -> Second
     )
     runtime, source = choose_runtime("auto", precision, None), clips("train")
     data = TrainingData(["a", "b"], source, [k % 2 for k in range(len(source))], [], SETTINGS)
-    streams = [Stream(modality, config, 2, runtime)]
-    job, loop = Job(config, data, runtime, streams, {}, []), Loop(streams, data, config)
+    config = config.model_copy(update={"streams": {modality: config.streams[modality]}})
+    trainer = PaperTrainer(config, "video", 2, runtime, {})
+    loop = Loop(trainer.streams, data, config)
     _, train = epoch_seconds(loop, 1), epoch_seconds(loop, 2)
     tested, start = clips("test"), time.perf_counter()
-    Scorer(conclude(job).model, config.test, runtime)(tested)
+    model = trainer.result(data).model
+    model.logits(Scorer(model, runtime).features(tested))
     return {"train": train, "test": time.perf_counter() - start}
 
 

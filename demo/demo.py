@@ -11,6 +11,8 @@ from pathlib import Path
 from picture import draw
 from render import ACTIONS, DOMAINS, HEIGHT, render_set
 
+from tsda.console import print_table
+
 ROOT = Path(__file__).resolve().parents[1]
 WORK = Path("work_dirs/demo")
 CLIPS_PER_CLASS = 16
@@ -49,10 +51,12 @@ def main() -> None:
         results[title] = json.loads((ROOT / WORK / name / "metrics.json").read_text())["top1"]
 
     print("\nAccuracy by night in percent, with labels by day alone")
-    print(f"{'':18}{'RGB':>8}{'flow':>8}{'fused':>8}")
-    for title, top1 in results.items():
-        cells = (f"{top1[k]:8.1f}" if k in top1 else " " * 8 for k in ("rgb", "flow", "fused"))
-        print(f"{title:18}{''.join(cells)}")
+    columns = "rgb", "flow", "fused"
+    rows = [
+        [title, *(f"{top1[name]:.1f}" if name in top1 else "" for name in columns)]
+        for title, top1 in results.items()
+    ]
+    print_table(["", *columns], rows, numbers=True)
     fused = {title: top1["fused"] for title, top1 in results.items()}
     draw(ROOT / WORK / "clips", fused, ROOT / WORK / "demo.png")
     print(f"See {WORK}/demo.png, and the report.html in each run's folder.")

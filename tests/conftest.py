@@ -1,13 +1,10 @@
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import imageio_ffmpeg
 import pytest
 from helpers import make_domain, make_pictures, make_scenes, train_recipe
 from hypothesis import settings
-
-from tsda.engine.survey import survey
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -26,18 +23,12 @@ def cache(tmp_path_factory):
 
 @pytest.fixture(scope="module", autouse=True)
 def no_figures(request):
-    """Figures and the look at the target take a second a run, so only their own tests have them."""
-
-    def brief_survey(job, outcome):
-        wanted = job.encoders or request.path.name == "test_recipes.py"
-        return survey(job if wanted else replace(job, surveyed=[]), outcome)
-
+    """Drawing takes a second a run, so only a module with the mark `figures` has it."""
     with pytest.MonkeyPatch.context() as patch:
-        if request.path.name != "test_report.py":
-            patch.setattr("tsda.evaluation.plots.line_chart", lambda lines: "")
-            patch.setattr("tsda.evaluation.plots.domain_maps", lambda sample, classes: [])
-            patch.setattr("tsda.engine.survey._mapped", lambda points: [])
-            patch.setattr("tsda.engine.run.survey", brief_survey)
+        if not request.node.get_closest_marker("figures"):
+            patch.setattr("tsda.runs.plots.line_chart", lambda lines: "")
+            patch.setattr("tsda.runs.plots.domain_maps", lambda sample, classes: [])
+            patch.setattr("tsda.runs.survey._mapped", lambda points: [])
         yield
 
 
@@ -64,7 +55,7 @@ def scenes(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def adapted(scenes, tmp_path_factory):
-    """The model file of a finished run of `adapt`."""
+    """The model file of a finished run of a recipe."""
     return train_recipe(*scenes, tmp_path_factory.mktemp("adapted"))
 
 

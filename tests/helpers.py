@@ -7,6 +7,7 @@ import numpy as np
 
 import tsda
 from tsda.config_file import ConfigFile
+from tsda.datasets.labels import merged_classes
 from tsda.media.video import decode_frames
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -42,15 +43,14 @@ TINY_FROZEN = {
 }
 
 
-def train_recipe(source, target, work_dir, name="adapt", resume=False, **options):
-    tiny = TINY_FROZEN | (TINY | {"epoch_size": 48} if name == "adapt" else {})
+def train_recipe(source, target, work_dir, name="quick", resume=False, **options):
     return tsda.train(
         name,
         source=source,
         target=target,
         work_dir=work_dir,
         resume=resume,
-        cfg_options=tiny | options,
+        cfg_options=TINY_FROZEN | options,
     )
 
 
@@ -66,7 +66,7 @@ def write_blob(path, dx, dy, seed, tint=(1, 1, 1), frames=10):
 
 
 def make_scenes(folder, per_class, seed, brightness=1):
-    """Two classes that both of a recipe's frozen views can tell apart."""
+    """Two classes that both of a recipe's encoders can tell apart."""
     for n in range(per_class):
         for k, (name, step) in enumerate({"across": (2, 0), "down": (0, 2)}.items()):
             tint = brightness * np.roll([1, 0.6, 0.3], k)
@@ -76,6 +76,10 @@ def make_scenes(folder, per_class, seed, brightness=1):
 
 def load_config(path, options, kind="video"):
     return ConfigFile(path, options).resolve(kind)
+
+
+def source_classes(data, entries, rename):
+    return merged_classes([(data, entries)], rename)
 
 
 def read_frames(path):

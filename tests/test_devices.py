@@ -5,7 +5,7 @@ import torch
 
 from tsda import InputError, ranks
 from tsda.cli import exit_code
-from tsda.engine.runtime import _choose_device, choose_runtime
+from tsda.runtime import _choose_device, choose_runtime
 
 OLD_DRIVER = RuntimeError("The NVIDIA driver on your system is too old (found version 12020).")
 OLD_CARD = torch.AcceleratorError("CUDA error: no kernel image is available\nFor debugging ...")

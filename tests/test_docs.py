@@ -14,6 +14,7 @@ import tsda
 from tsda.cli import main
 from tsda.config_file import ConfigFile
 from tsda.datasets.listing import DATASETS
+from tsda.encoders import ENCODERS
 from tsda.methods import METHODS
 from tsda.models.backbones import BACKBONES
 
@@ -30,6 +31,7 @@ def extensions(tmp_path):
     """Forget the examples' modules afterwards, and all that they registered."""
     with (
         mock.patch.dict(METHODS.module_dict),
+        mock.patch.dict(ENCODERS.module_dict),
         mock.patch.dict(BACKBONES),
         mock.patch.dict(DATASETS),
     ):

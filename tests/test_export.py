@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import onnxruntime
 import pytest
-from helpers import read_frames
+from helpers import read_frames, train_tiny
 
 import tsda
 from tsda.cli import main
@@ -41,9 +41,12 @@ def as_described(video, description):
     return inputs
 
 
-def test_onnxruntime_gives_what_predict_gives(adapted, scenes, tmp_path, monkeypatch):
-    monkeypatch.setattr("tsda.models.motion.PATCHES", {6: 100})  # Each size takes long to export.
-    model = adapted.with_stem("fine_tuned")
+@pytest.mark.slow
+@pytest.mark.parametrize("trainer", ["recipe", "paper"])
+def test_onnxruntime_gives_what_predict_gives(trainer, adapted, scenes, tmp_path):
+    model = adapted
+    if trainer == "paper":
+        model = train_tiny(*scenes, tmp_path / "run", **{"test.crops": 10, "extraction.span": 0.04})
     assert main(["export", str(model), "--out", str(tmp_path / "m.onnx")]) == 0
     description = json.loads((tmp_path / "m.json").read_text())
     session, ours = (

@@ -1,13 +1,13 @@
 """Kills, signals, full disks and dead workers. Each stops cleanly and damages nothing."""
 
 import os
-import random
 import shutil
 import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from multiprocessing import get_context
 
 import psutil
@@ -24,7 +24,8 @@ if sys.platform != "linux":
     pytest.skip("uses Linux's signals and limits", allow_module_level=True)
 import resource
 
-KILLS = 20
+LEAST_KILLS = 10
+FILE_EVENTS = {"open", "os.mkdir", "os.rename", "os.remove"}
 # Commands start as forks of a process that has done the imports, and nothing else.
 FORKS = get_context("forkserver")
 FORKS.set_forkserver_preload(["tsda.apis.training", "tsda.flow.cpu", "timm", "torch._dynamo"])
@@ -35,15 +36,32 @@ def contents(folder, skip=()):
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
-def run(command, cache):
+def run(command, cache, folder, survives):
     os.environ["TSDA_CACHE"] = cache
+    operations = count()
+
+    def kill_in_time(event, arguments):
+        is_one = event in FILE_EVENTS and str(arguments[0]).startswith(folder)
+        if is_one and next(operations) == survives:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(kill_in_time)
     sys.exit(main(command))
 
 
-def start(*command):
-    process = FORKS.Process(target=run, args=(list(map(str, command)), os.environ["TSDA_CACHE"]))
+def start(*command, folder="", survives=None):
+    """It is killed once it has made so many operations on files in that folder."""
+    arguments = list(map(str, command)), os.environ["TSDA_CACHE"], str(folder), survives
+    process = FORKS.Process(target=run, args=arguments)
     process.start()
     return process
+
+
+def is_killed(command, folder, survives):
+    process = start(*command, folder=folder, survives=survives)
+    process.join()
+    assert process.exitcode in (0, -signal.SIGKILL)
+    return process.exitcode != 0
 
 
 def wait_for(condition):
@@ -77,48 +95,31 @@ def training(domains, folder, **options):
     return list(map(str, ["train", CONFIGS / "ts_spcan_small.py", *data, "--cfg-options", *pairs]))
 
 
-def test_extraction_killed_at_random_moments(videos, tmp_path):
-    rng, options = random.Random(0), ["--short-side", "64", "--preset", "fast", "--layout"]
-    for layout in ("packed", "rawframes"):
-        assert main(["extract-flow", str(videos), str(tmp_path / layout), *options, layout]) == 0
-    interrupted = 0
-    for kill in range(KILLS):
-        out, layout = tmp_path / str(kill), ("packed", "rawframes")[kill % 2]
-        command = ["extract-flow", str(videos), str(out), *options, layout]
-        process = start(*command)
-        wait_for(lambda: any(out.glob("class/[0-9]*")) or not process.is_alive())  # noqa: B023
-        time.sleep(rng.uniform(0, 0.05))
-        process.kill()
-        process.join()
-        interrupted += any(out.rglob(".*"))
-        assert main(command) == 0
-        assert contents(out) == contents(tmp_path / layout)
-    assert interrupted >= KILLS // 4
+@pytest.mark.slow
+@pytest.mark.parametrize(("layout", "stride"), [("packed", 3), ("rawframes", 37)])
+def test_extraction_killed_at_any_point(videos, tmp_path, layout, stride):
+    def command(out):
+        options = ["--short-side", "32", "--preset", "fast", "--layout", layout]
+        return ["extract-flow", str(videos), str(out), *options]
+
+    assert main(command(tmp_path / "whole")) == 0
+    kills = 0
+    while is_killed(command(out := tmp_path / f"out{kills}"), out, kills * stride):
+        assert main(command(out)) == 0
+        assert contents(out) == contents(tmp_path / "whole")
+        kills += 1
+    assert kills >= LEAST_KILLS
 
 
-def test_training_killed_at_random_moments(domains, tmp_path):
-    rng, epochs = random.Random(0), 45
+@pytest.mark.slow
+def test_training_killed_at_any_point(domains, tmp_path):
     broken, whole = tmp_path / "broken", tmp_path / "whole"
-    start(*training(domains, whole, epochs=epochs)).join()
-
-    def finished():
-        return (
-            (broken / "train.log").read_text().count(" took ") if any(broken.glob("*.log")) else 0
-        )
-
-    for kill in range(KILLS):
-        before, process = finished(), start(*training(domains, broken, epochs=epochs))
-        wait_for(lambda: finished() > before)  # noqa: B023
-        if kill % 3:
-            time.sleep(rng.uniform(0, 0.1))
-        else:  # While it writes.
-            wait_for(lambda: any(broken.glob(".tsda-*")))
-        process.kill()
-        process.join()
-        assert not (broken / "model.safetensors").exists()
-    start(*training(domains, broken, epochs=epochs)).join()
+    start(*training(domains, whole, epochs=12)).join()
+    kills = 0
+    while is_killed(training(domains, broken, epochs=12), broken, 2 * kills):
+        kills += 1
     skip = "train.log", "checkpoint.pt"  # Pickle tells restored strings from fresh ones.
-    assert "model.safetensors" in contents(broken)
+    assert kills >= LEAST_KILLS and "model.safetensors" in contents(broken)
     assert contents(broken, skip) == contents(whole, skip)
 
 
@@ -128,6 +129,7 @@ def as_in_a_terminal():
     signal.alarm(150)  # So that a failing test leaves nothing running.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.parametrize("job", ["extraction", "training"])
 def test_a_signal_leaves_no_worker(job, number, videos, domains, tmp_path):
@@ -177,20 +179,23 @@ def test_a_folder_that_cannot_be_written_is_named_first(domains, videos, capsys)
     assert "/proc/out" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("number", "said"), [("SIGSTOP", "hung for 3 s"), ("SIGSEGV", "died")])
+@pytest.mark.parametrize(("number", "said"), [("SIGSTOP", "hung for 1 s"), ("SIGSEGV", "died")])
 def test_a_decoder_that_hangs_or_dies_costs_one_video(
     videos, tmp_path, monkeypatch, capsys, number, said
 ):
-    ask = decoder._Process.ask
+    ask, hangs = decoder._Process.ask, number == "SIGSTOP"
 
     def struck(self, request=None):
-        if request and request[0].name == "1.mkv":
-            self.child.send_signal(signal.Signals[number])
+        if request:  # The others keep the whole limit, however busy the machine is.
+            is_struck = request.path.name == "1.mkv"
+            monkeypatch.setattr(limits, "STALL_SECONDS", 1 if is_struck and hangs else 600)
+            if is_struck:
+                self.child.send_signal(signal.Signals[number])
         return ask(self, request)
 
     monkeypatch.setattr(decoder._Process, "ask", struck)
-    monkeypatch.setattr(limits, "STALL_SECONDS", 3)
-    assert main(["extract-flow", str(videos), str(tmp_path), "--short-side", "20"]) == 1
+    options = ["--short-side", "20", "--workers", "1"]
+    assert main(["extract-flow", str(videos), str(tmp_path), *options]) == 1
     assert f"1.mkv: the decoder {said}" in capsys.readouterr().err
     assert sorted(contents(tmp_path)) == [f"class/{n}.clip" for n in (0, 2, 3)]
 

@@ -1,8 +1,5 @@
 """The tuned test path against the plain one."""
 
-from types import SimpleNamespace
-
-import numpy as np
 import pytest
 import torch
 from helpers import write_pan
@@ -11,13 +8,14 @@ from torch import nn
 from tsda import config
 from tsda.apis.extraction import extract_flow
 from tsda.datasets.transforms import evaluation_views
-from tsda.engine import inference
-from tsda.engine.runtime import choose_runtime
 from tsda.media.store import Extraction, open_clip
+from tsda.models import inference
 from tsda.models.backbones import build_backbone
+from tsda.models.card import Card, NetworkCard
 from tsda.models.folding import folded
-from tsda.models.model_file import Model
+from tsda.models.model import Model, Scorer
 from tsda.models.tsn import TSN
+from tsda.runtime import choose_runtime
 
 
 def network(name, modality="rgb"):
@@ -53,11 +51,21 @@ def test_scores_are_the_plain_ones_at_any_batch_size(tmp_path, monkeypatch, crop
         config.InputConfig(crop=32, short_side=40),
         config.TestingConfig(snippets=3, crops=crops),
     )
-    card = SimpleNamespace(inputs=inputs, modalities=["rgb", "flow"])
-    model = Model(card, {own.modality: own for own in networks}, {})
-    scorer = inference.Scorer(model, protocol, choose_runtime("cpu", "fp32", 0))
-    for clip, scores in zip(clips, scorer(clips), strict=True):
-        for plain, reader in zip(networks, scorer.readers, strict=True):
-            views = evaluation_views(reader.whole(clip), reader.modality, 32, crops)
-            expected = plain(torch.stack(list(views))).logits.mean(0).detach()
-            np.testing.assert_allclose(scores[reader.modality], expected, atol=1e-4)
+    members = {
+        own.modality: NetworkCard(
+            modality=own.modality,
+            backbone="test_resnet",
+            length=1,
+            normalisation=own.normalisation,
+            inputs=inputs,
+        )
+        for own in networks
+    }
+    card = Card(classes=list("abc"), members=members, extraction=None, test=protocol)
+    model = Model(card, {own.modality: own for own in networks})
+    logits = model.logits(Scorer(model, choose_runtime("cpu", "fp32", 0)).features(clips))
+    for row, clip in enumerate(clips):
+        for plain, member in zip(networks, model.members, strict=True):
+            views = evaluation_views(member.reader.whole(clip), plain.modality, 32, crops)
+            expected = plain(torch.stack(list(views))).logits.mean(0)
+            torch.testing.assert_close(logits[member.name][row], expected, atol=1e-4, rtol=0)

@@ -1,12 +1,12 @@
 import shutil
 
 import pytest
-from helpers import write_pan
+from helpers import source_classes, write_pan
 
 from tsda import InputError
 from tsda.apis.extraction import extract_flow
 from tsda.datasets.clips import check_repeats, identities, open_clips
-from tsda.datasets.labels import class_numbers, source_classes
+from tsda.datasets.labels import class_numbers
 from tsda.datasets.listing import list_entries
 from tsda.media.store import Extraction
 

@@ -3,11 +3,12 @@
 import unicodedata
 
 import pytest
+from helpers import source_classes
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tsda import InputError
-from tsda.datasets.labels import class_numbers, source_classes
+from tsda.datasets.labels import class_numbers
 from tsda.datasets.listing import list_entries
 
 EXPECTED = [("b/café, 1.avi", "walk"), ("a/x.avi", "run")]

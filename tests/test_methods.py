@@ -17,7 +17,7 @@ from tsda.datasets.batches import Batch, Pick, Planner, Selection, make_up
 from tsda.datasets.clips import TrainingData
 from tsda.engine.exchange import lessons
 from tsda.engine.optimizer import build_optimizer
-from tsda.evaluation.metrics import accuracies, fuse
+from tsda.evaluation.metrics import accuracies
 from tsda.methods import CAN, DANN, ICAN, SPCAN, TSSPCAN
 from tsda.methods.base import class_loss
 from tsda.methods.can import project
@@ -25,6 +25,7 @@ from tsda.methods.ican import threshold
 from tsda.methods.schedule import Course, Progress
 from tsda.methods.spcan import pace
 from tsda.models.backbones import build_backbone
+from tsda.models.fusion import fuse
 from tsda.models.tsn import TSN, Output
 
 close = partial(pytest.approx, abs=1e-4)
@@ -275,7 +276,7 @@ def test_e7_exchange(kind, options, flow, rgb):
 
 
 def test_e8_fusion_is_of_logits():
-    logits = {"rgb": np.array([[6.0, 0, 0]]), "flow": np.array([[0.0, 3, 1]])}
+    logits = {"rgb": torch.tensor([[6.0, 0, 0]]), "flow": torch.tensor([[0.0, 3, 1]])}
     assert fuse(logits, {"rgb": 1, "flow": 1.5}).tolist() == [[6, 4.5, 1.5]]
 
 

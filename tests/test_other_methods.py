@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from tsda.datasets.batches import Batch
 from tsda.methods import DAN, JAN, MCC, TDSR, CatDA, ViCatDA
-from tsda.methods.catda import Views
+from tsda.methods.catda import Rows
 from tsda.methods.schedule import Progress
 from tsda.methods.tdsr import cluster
 from tsda.models.backbones import build_backbone
@@ -68,7 +68,7 @@ def test_e9_and_e10(kind, options, expected):
     assert seen == close([200, 100, 130][: 3 if kind is ViCatDA else 2])
 
     rows, shares = ((Z_V, Z_V), (0.3, 0.7)) if kind is ViCatDA else ((Z_S, Z_T), (1, 1))
-    z = Views(*(x.view(1, 2, 2) for x in (Z_S, Z_T, *rows)))
+    z = Rows(*(x.view(1, 2, 2) for x in (Z_S, Z_T, *rows)))
     (cls, d_f, c_f), (_, d_g, c_g) = (method.terms(z, torch.tensor([0]), shares, h) for h in (0, 1))
     assert [term.item() for term in (cls, d_f, d_g, c_f, c_g)] == close([0.2539, *expected[:4]])
 

@@ -2,9 +2,9 @@ import runpy
 import subprocess
 import sys
 
-from helpers import CONFIGS, ROOT, load_config, write_pan
+from helpers import CONFIGS, ROOT, load_config, source_classes, write_pan
 
-from tsda.datasets.labels import class_numbers, source_classes
+from tsda.datasets.labels import class_numbers
 from tsda.datasets.listing import list_entries
 from tsda.media.store import open_clip
 

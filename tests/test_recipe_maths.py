@@ -8,14 +8,13 @@ from sklearn import linear_model, metrics
 
 from tsda.config import SelfTrainingConfig
 from tsda.datasets.transforms import flip
+from tsda.encoders.motion import WIDTH, MotionPatches
 from tsda.evaluation.evidence import agreement, domain_gap, has_collapsed
 from tsda.flow.stored import quantise
-from tsda.methods.co_training import surest_per_class
-from tsda.models.motion import WIDTH, MotionEncoder
-from tsda.recipes.guard import Choice, choose_heads, choose_networks
+from tsda.recipes.guard import choose
 from tsda.recipes.ridge import Ridge
 from tsda.recipes.self_training import SelfTraining
-from tsda.recipes.view import best_view
+from tsda.recipes.space import best_space
 
 one_hot = torch.nn.functional.one_hot
 
@@ -50,14 +49,16 @@ def adapt(counts, shift=1.0, noise=0.7, blind=(), sources=(30,) * 4, streams=("r
         target[name] += shift * (means[0] - means.mean(0)) + 0.3 * torch.randn(24)
     fusion = {"rgb": 1, "flow": 1.5}
     wanted = one_hot(labels, 4).float()
-    views = {name: best_view(source[name], wanted, target[name], 0) for name in streams}
-    candidates = SelfTraining(views, wanted.any(0), fusion, SelfTrainingConfig()).candidates()
+    spaces = {name: best_space(source[name], wanted, target[name], 0) for name in streams}
+    candidates = SelfTraining(spaces, wanted.any(0), fusion, SelfTrainingConfig()).candidates()
 
     def accuracy(own):
         logits = sum(fusion[name] * head(target[name]) for name, head in own.heads.items())
         return 100 * float((logits.argmax(1) == truth).float().mean())
 
-    return choose_heads(candidates), {name: accuracy(own) for name, own in candidates.items()}
+    return choose(candidates, fusion, {name: name for name in streams}), {
+        name: accuracy(own) for name, own in candidates.items()
+    }
 
 
 def test_a_shift_that_feeds_one_class_is_undone():
@@ -98,20 +99,6 @@ def test_a_hundred_thousand_clips_need_no_matrix_of_all_pairs():
     assert top1["balanced"] > 95
 
 
-def test_networks_that_stray_from_their_teacher_are_dropped():
-    frozen, teacher = Choice("balanced", "", True), one_hot(torch.arange(40) % 4)
-    assert choose_networks(frozen, teacher, teacher).name == "fine_tuned"
-    assert (
-        choose_networks(frozen, teacher, one_hot(torch.zeros(40, dtype=int), 4)).name == "balanced"
-    )
-
-
-def test_selection_takes_the_same_share_of_each_class():
-    sure = torch.tensor([0.99, 0.98, 0.97, 0.96, 0.4, 0.3])
-    chosen = surest_per_class(torch.stack([sure, 1 - sure], 1), 0.5).by_classifier
-    assert [pick[:2] for pick in chosen] == [(0, 0), (1, 0), (5, 1)]
-
-
 def test_the_evidence_on_worked_examples():
     first, second = torch.tensor([0, 0, 1, 1, 2, 2, 0, 1]), torch.tensor([0, 1, 1, 1, 2, 0, 0, 1])
     found, kappa = (
@@ -135,7 +122,9 @@ def test_motion_features_ignore_place_mirroring_and_the_camera_but_not_direction
 
     right = stored(2, 0, 40)
     clips = [right, flip(right, "flow"), stored(2, 0, 100), stored(2, 0, 40, 3), stored(0, 2, 40)]
-    features = torch.nn.functional.normalize(MotionEncoder(1)(clips)[:, :WIDTH])
+    features = torch.nn.functional.normalize(
+        MotionPatches(MotionPatches.Options())(clips)[:, :WIDTH]
+    )
     *same, other = (features[1:] @ features[0]).tolist()
     assert min(same) > 0.97 and other < 0.8
-    assert MotionEncoder(1)([stored(0, 0, 0)]).isfinite().all()
+    assert MotionPatches(MotionPatches.Options())([stored(0, 0, 0)]).isfinite().all()

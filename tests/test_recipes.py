@@ -9,22 +9,21 @@ from itertools import product
 import cv2
 import numpy as np
 import pytest
+import torch
 from helpers import (
-    TINY,
     TINY_FROZEN,
     make_pictures,
-    records,
     train_recipe,
     train_tiny,
     write_blob,
     write_pan,
 )
+from safetensors.torch import load_file
 
 import tsda
-from tsda.apis import training
 from tsda.cli import main
-from tsda.engine import features
-from tsda.engine.loop import Loop
+from tsda.datasets.cache import open_videos
+from tsda.encoders import features
 
 CANDIDATES = ["source_only", "aligned", "balanced", "skewed"]
 
@@ -33,25 +32,27 @@ def findings(model):
     return json.loads(model.with_name("findings.json").read_text())
 
 
-def test_adapt_keeps_every_candidate_and_hands_over_the_guards_choice(adapted):
+def test_every_candidate_is_kept_and_the_encoders_are_stored_once(adapted):
     metrics, chosen = tsda.test(adapted.parent), findings(adapted)["name"]
-    assert list(metrics["candidates"]) == [*CANDIDATES, "fine_tuned"]
-    assert adapted.read_bytes() == adapted.with_stem(chosen).read_bytes()
+    assert list(metrics["candidates"]) == CANDIDATES
     assert metrics["top1"] == metrics["candidates"][chosen] and metrics["top1"]["fused"] == 100
-    assert records(adapted)[-1]["css"] >= 4 and "target" in records(adapted)[-1]["losses"]
-    assert f"The guard chose {chosen}" in adapted.with_name("train.log").read_text()
+    whole, heads = load_file(adapted), load_file(adapted.with_stem(chosen))
+    assert heads.keys() == {key for key in whole if ".head." in key} != whole.keys()
+    assert all(torch.equal(tensor, whole[key]) for key, tensor in heads.items())
 
 
-@pytest.mark.parametrize("name", ["fine_tuned", "source_only"])
+def test_a_candidate_needs_its_own_runs_model_beside_it(adapted, scenes, tmp_path):
+    other = train_recipe(*scenes, tmp_path / "other", seed=1)
+    for folder in (tmp_path, other.parent):
+        with pytest.raises(tsda.InputError, match="holds only a candidate's heads"):
+            tsda.load(shutil.copy(adapted.with_stem("aligned"), folder))
+    assert tsda.load(shutil.copy(adapted, tmp_path)).classes == ["across", "down"]
+
+
+@pytest.mark.parametrize("name", ["model", "source_only"])
 def test_one_raw_video_at_a_time_gets_the_scores_of_test(adapted, scenes, tmp_path, name):
-    tsda.test(
-        "adapt",
-        shutil.copy(adapted.with_stem(name), tmp_path),
-        target=scenes[1],
-        work_dir=tmp_path,
-        cfg_options={"test.snippets": 2},
-    )
-    model = tsda.load(tmp_path / f"{name}.safetensors")
+    tsda.test(adapted.with_stem(name), target=scenes[1], work_dir=tmp_path)
+    model = tsda.load(adapted.with_stem(name), "cpu", "fp32")
     for row in csv.DictReader((tmp_path / "scores.csv").read_text("utf-8-sig").splitlines()):
         gap = abs(float(row["fused:across"]) - float(row["fused:down"])) / 2.5
         prediction = model.predict(row["path"])
@@ -59,17 +60,50 @@ def test_one_raw_video_at_a_time_gets_the_scores_of_test(adapted, scenes, tmp_pa
         assert prediction.confidence == pytest.approx(1 / (1 + np.exp(-gap)), abs=1e-3)
 
 
-def test_adapt_resumes_exactly_and_never_sees_target_labels(adapted, scenes, tmp_path, monkeypatch):
+def test_a_recipe_never_sees_target_labels(adapted, scenes, tmp_path):
     (tmp_path / "flat").mkdir()
     for n, video in enumerate(scenes[1].rglob("*.mkv")):
         shutil.copy(video, tmp_path / "flat" / f"{9 - n}.mkv")
-    whole = Loop.run_epoch
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Loop, "run_epoch", lambda self, n, on: whole(self, n, on) if n < 3 else 1 / 0)
-        train_recipe(scenes[0], tmp_path / "flat", tmp_path / "run")
-    model = train_recipe(scenes[0], tmp_path / "flat", tmp_path / "run", resume=True)
-    for name in ("model", "fine_tuned"):
-        assert model.with_stem(name).read_bytes() == adapted.with_stem(name).read_bytes()
+    model = train_recipe(scenes[0], tmp_path / "flat", tmp_path / "run")
+    assert model.read_bytes() == adapted.read_bytes()
+
+
+SECOND = {"type": "ImageModel", "backbone": "test_resnet", "size": 48, "pretrained": None}
+
+
+def test_two_encoders_on_one_modality_are_members_by_name(scenes, tmp_path):
+    options = {"encoders.larger": SECOND, "test.fusion.larger": 2}
+    model = train_recipe(*scenes, tmp_path, **options)
+    assert tsda.test(model)["fusion"] == {"rgb": 1, "flow": 1.5, "larger": 2}
+    for row in csv.DictReader((tmp_path / "scores.csv").read_text().splitlines()):
+        rgb, flow, larger, fused = (float(v) for k, v in row.items() if k.endswith(":down"))
+        assert fused == pytest.approx(rgb + 1.5 * flow + 2 * larger, abs=1e-3)
+    prediction = tsda.load(model).predict(scenes[1] / "down" / "d0.mkv")
+    assert list(prediction.streams) == ["rgb", "flow", "larger"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"encoders.label": SECOND}, "a column of this name"),
+        ({"encoders.mine.type": "Absent"}, "'Absent' is not one of"),
+        ({"encoders.mine": SECOND | {"sise": 3}}, "sise: unknown key"),
+        ({"test.fusion.mien": 2}, "mien is not one of rgb, flow"),
+        ({"method.type": "CoTraining", "epochs": 6}, "has no epochs, method: remove them"),
+    ],
+)
+def test_mistakes_in_a_recipe_get_a_message(scenes, tmp_path, options, message):
+    with pytest.raises(tsda.InputError, match=message):
+        train_recipe(*scenes, tmp_path, **options)
+
+
+def test_frames_are_stored_as_large_as_the_encoders_read_them(scenes, tmp_path):
+    options = {key: value for key, value in TINY_FROZEN.items() if key != "extraction.size"}
+    few = {"source": scenes[0], "target": scenes[1] / "down" / "d0.mkv", "work_dir": tmp_path}
+    model = tsda.train("quick", **few, cfg_options=options | {"frozen.size": 160})
+    settings = tsda.load(model).card.extraction
+    (clip,) = open_videos([few["target"]], settings).values()
+    assert [clip.read(name, [0])[0].shape[0] for name in ("rgb", "flow")] == [160, 128]
 
 
 @pytest.mark.parametrize("name", ["quick", "adapt"])
@@ -133,12 +167,13 @@ def test_classes_that_differ_only_in_direction_speed_or_the_camera(tmp_path, wri
     assert tsda.test(model.parent)["top1"]["fused"] == 100
 
 
-def test_the_user_is_told_when_adapting_looks_unsafe(scenes, tmp_path):
+@pytest.mark.parametrize("options", [{}, {"encoders.larger": SECOND}])
+def test_the_user_is_told_when_adapting_looks_unsafe(scenes, tmp_path, options):
     for n in range(8):  # RGB says one class and flow the other, or the same, by turns.
         step, tint = [(2, 0), (0, 2)][n % 2], np.roll([1, 0.6, 0.3], n // 4)
         write_blob(tmp_path / "target" / f"{n}.mkv", *step, [5, n], tint)
-    model = train_recipe(scenes[0], tmp_path / "target", tmp_path / "run")
-    assert model.read_bytes() == model.with_stem("source_only").read_bytes()
+    model = train_recipe(scenes[0], tmp_path / "target", tmp_path / "run", **options)
+    assert findings(model)["name"] == "source_only"
     assert (
         "did not look safe, so the model is source-only" in model.with_name("train.log").read_text()
     )
@@ -171,20 +206,11 @@ def test_frame_folders_of_other_tools_bring_their_size(scenes, tmp_path):
 def test_one_stream_in_a_folder_named_like_a_config(scenes, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model = train_recipe(*scenes, "adapt", **{"frozen.streams": ["rgb"]})
-    assert tsda.test("adapt")["candidates"]["fine_tuned"].keys() == {"rgb", "fused"}
+    assert tsda.test("adapt")["candidates"]["balanced"].keys() == {"rgb", "fused"}
     for name in ("checkpoint.pt", model.name):
         model.with_name(name).unlink()
     with pytest.raises(tsda.InputError, match=r"holds findings\.json and no checkpoint"):
         train_recipe(*scenes, "adapt")
-
-
-def test_a_run_keeps_the_length_that_it_began_with(scenes, tmp_path, monkeypatch):
-    options = TINY | TINY_FROZEN | {"epochs": 1, "gpu_epoch_size": 12}
-    data = {"source": scenes[0], "target": scenes[1], "work_dir": tmp_path, "cfg_options": options}
-    with monkeypatch.context() as patch:
-        patch.setattr(training, "_sized_for_gpu", lambda *_: True)
-        tsda.train(**data)
-    assert records(tsda.train(**data, resume=True))[0]["steps"] == 3
 
 
 def test_a_class_name_that_is_not_text_is_refused_at_once(tmp_path):

@@ -9,6 +9,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import tsda
 from tsda.cli import main
 
+pytestmark = pytest.mark.figures
+
 HOSTILE = '<img src=x onerror="document.title=1">&amp; $^{{7*7}}$ 走'
 
 
@@ -45,7 +47,7 @@ def test_in_a_browser_it_is_whole_and_names_stay_text(run):
         assert [url for url in requests if not url.startswith("data:")] == [page.url]
         assert page.locator("h1 + #verdict li").first.inner_text().startswith("The guard chose")
         widths = page.eval_on_selector_all("img", "all => all.map(one => one.naturalWidth)")
-        assert len(widths) >= 3 + 4 + 8 and min(widths) > 100
+        assert len(widths) >= 4 + 8 and min(widths) > 100
         assert page.locator("#shares tbody th").all_text_contents() == [HOSTILE, "across"]
         assert page.locator("#confusion tbody td").all_text_contents() == ["6", "", "", "6"]
         cells = page.locator("#accuracy tbody td:last-child").all_text_contents()
@@ -78,3 +80,4 @@ def test_tensorboard_has_each_record_once(domains, tmp_path):
     losses = [record["losses"]["class"] for record in log if record["stream"] == "rgb"]
     assert [event.value for event in events] == pytest.approx(losses)
     assert [event.step for event in events] == [1, 2, 3]
+    assert (tmp_path / "report.html").read_text().count("over the epochs") >= 3

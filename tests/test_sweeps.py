@@ -13,24 +13,45 @@ SMALL = sorted(path.stem for path in CONFIGS.glob("*_small.py"))
 
 def test_the_small_configs_cover_every_method():
     kinds = [load_config(CONFIGS / f"{name}.py", {}).method["type"] for name in SMALL]
-    assert sorted([*kinds, "CoTraining"]) == sorted(METHODS.module_dict) and len(kinds) == 12
+    assert sorted(kinds) == sorted(METHODS.module_dict) and len(kinds) == 12
 
 
-@pytest.mark.parametrize("data", ["domains", "pictures"])
+# Each epoch's total loss, by stream. They change only when a method's arithmetic or draws do.
+LOSSES = {
+    "can_small": [1.4616, 1.2377, 1.1399],
+    "catda_small": [5.6845, 8.7399, 8.1632],
+    "dan_small": [1.5974, 1.1933, 1.0653],
+    "dann_small": [1.3199, 1.1087, 1.0027],
+    "ican_small": [1.4616, 1.2377, 1.1399],
+    "jan_small": [0.977, 1.175, 1.0793],
+    "mcc_small": [1.1294, 0.9018, 0.7819],
+    "source_only_small": [0.6135, 0.4332, 0.312],
+    "spcan_small": [1.4616, 1.3968, 1.2154],
+    "ts_spcan_small": [1.5268, 1.5262, 1.4059, 1.3361, 1.2873, 1.2938],
+    "vicatda_small": [3.8139, 5.2296, 5.0788],
+    "vicatda_tdsr_small": [3.8139, 5.2296, 5.0788, 0.776, 0.6749],
+}
+
+
 @pytest.mark.parametrize("name", SMALL)
-def test_every_method_learns_its_source_and_is_tested(name, data, request, tmp_path):
-    source, target = request.getfixturevalue(data)
-    if (name, data) == ("ts_spcan_small", "pictures"):
-        with pytest.raises(InputError, match=r"needs two streams.*images have no flow"):
-            train_tiny(source, target, tmp_path, name)
-        return
-    options = {"epochs": 2, "stage1": 0.5, "epoch_size": 64, "inputs.snippets": 1}
-    options |= {"optimizer.lr": 0.01, "optimizer.head_factor": 2, "optimizer.backbone_factor": 1}
-    model = train_tiny(source, target, tmp_path, name, **options)
-    top1 = tsda.test(CONFIGS / f"{name}.py", model)["top1"]
-    assert list(top1) == (["rgb", "flow", "fused"] if data == "domains" else ["rgb", "fused"])
-    last = [record for record in records(model) if record["stage"] == 2][-1]
-    assert last["source_accuracy"] > 75
+def test_a_short_run_has_its_pinned_losses(name, pictures, domains, tmp_path):
+    """Flow differs a little from one make of processor to another, so most run on images."""
+    data, tolerance = (domains, 0.05) if name == "ts_spcan_small" else (pictures, 0.005)
+    log = records(train_tiny(*data, tmp_path, name))
+    losses = [sum(record["losses"].values()) for record in log]
+    assert losses == pytest.approx(LOSSES[name], abs=tolerance)
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_every_method_trains_on_videos_and_is_tested(name, domains, tmp_path):
+    model = train_tiny(*domains, tmp_path, name, epochs=2, stage1=0.5)
+    assert list(tsda.test(CONFIGS / f"{name}.py", model)["top1"]) == ["rgb", "flow", "fused"]
+    assert {record["stream"] for record in records(model) if record["stage"] > 1} == {"rgb", "flow"}
+
+
+def test_ts_spcan_refuses_images(pictures, tmp_path):
+    with pytest.raises(InputError, match=r"needs two streams.*images have no flow"):
+        train_tiny(*pictures, tmp_path)
 
 
 def test_every_config_loads():
@@ -39,7 +60,7 @@ def test_every_config_loads():
     for path in paths:
         for kind in ("video", "image"):
             config = load_config(path, {}, kind)
-            assert path.stem == "quick" or find_method(config.method)
+            assert path.stem in ("quick", "adapt") or find_method(config.method)
 
 
 @pytest.mark.parametrize(

@@ -97,12 +97,12 @@ def test_shares_of_a_step_hold_each_row_once_in_the_same_layout(world, steers):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
-def test_the_default_recipe_on_two_processes(adapted, scenes, tmp_path):
-    options = [f"{key}={value}" for key, value in (TINY | TINY_FROZEN).items()]
+def test_a_recipe_on_two_processes(adapted, scenes, tmp_path):
+    options = [f"{key}={value}" for key, value in TINY_FROZEN.items()]
     data = ["--source", scenes[0], "--target", scenes[1], "--work-dir", "run"]
-    launch(tmp_path, [["train", *data, "--cfg-options", *options], ["test", "run"]], 2)
+    launch(tmp_path, [["train", "quick", *data, "--cfg-options", *options], ["test", "run"]], 2)
     one, two = (
         load_file(run / "balanced.safetensors") for run in (adapted.parent, tmp_path / "run")
     )
     torch.testing.assert_close(one, two, atol=1e-3, rtol=1e-3)
-    assert "fine_tuned" in json.loads((tmp_path / "run" / "metrics.json").read_text())["candidates"]
+    assert "balanced" in json.loads((tmp_path / "run" / "metrics.json").read_text())["candidates"]

@@ -54,25 +54,20 @@ def test_each_row_of_the_papers_table_trains(
     assert sum(log[-1]["class_shares"].values()) == pytest.approx(int(any(selected)))
 
 
-def test_the_commands_learn_a_task_from_raw_videos(domains, tmp_path, capsys):
+def test_the_commands_train_and_test_from_raw_videos(run, domains, tmp_path, capsys):
     source, target = map(str, domains)
-    options = TINY | {"epochs": 30, "stage1": 0.97, "optimizer.lr": 0.005, "batch_size": 12}
-    # Six clips are too few for statistics of their own, or for a steady adversary.
-    options |= {"method.passes": "shared", "method.alpha": 0.001}
-    pairs = [f"{key}={value}" for key, value in options.items()]
+    pairs = [f"{key}={value}" for key, value in TINY.items()]
     common = [str(SMALL), "--work-dir", str(tmp_path)]
     data = ["--source", source, "--target", target]
     assert main(["train", *common, *data, "--cfg-options", *pairs]) == 0
     assert main(["test", *common, "--cfg-options", "test.crops=10"]) == 0
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert metrics["clips"] == 6
-    top1 = metrics["top1"]
-    assert top1 == pytest.approx(metrics["mean_class"]) and top1["rgb"] == top1["fused"] == 100
-    assert f"100.0{top1['flow']:8.1f}   100.0" in capsys.readouterr().out
-    # On six target clips, this tiny flow network's score turns on the order of the training clips.
-    flow = [r["source_accuracy"] for r in records(tmp_path / "model") if r["stream"] == "flow"]
-    assert max(flow[-10:]) == 100
-    assert load_config(tmp_path / "config.py", {}).epochs == 30
+    assert metrics["top1"] == pytest.approx(metrics["mean_class"])
+    row = ["top-1", *(f"{metrics['top1'][name]:.1f}" for name in ("rgb", "flow", "fused"))]
+    assert row in map(str.split, capsys.readouterr().out.splitlines())
+    assert (tmp_path / run.name).read_bytes() == run.read_bytes()
+    assert load_config(tmp_path / "config.py", {}).epochs == 3
     assert "CSS" in (tmp_path / "train.log").read_text()
 
 
@@ -128,7 +123,7 @@ def test_a_resumed_run_is_the_unbroken_one(run, domains, tmp_path, monkeypatch, 
         train_tiny(*domains, tmp_path)
     model = train_tiny(*domains, tmp_path, resume=True)
     assert model.read_bytes() == run.read_bytes() and records(model) == records(run)
-    said = "starting at epoch 1" if stop[0] == 1 else f"Resuming after epoch {stop[0] - 1}"
+    said = "starting afresh" if stop[0] == 1 else f"Resuming after epoch {stop[0] - 1}"
     assert said in (tmp_path / "train.log").read_text()
 
 
@@ -228,7 +223,11 @@ def test_scores_are_per_clip_and_names_stay_text(run, domains, tmp_path):
 
 def test_the_model_file_describes_itself(run, tmp_path):
     card = load_model(run).card
-    assert (card.classes, card.extraction.size, card.inputs.crop) == (["across", "down"], 40, 32)
+    assert (card.classes, card.extraction.size, card.members["rgb"].inputs.crop) == (
+        ["across", "down"],
+        40,
+        32,
+    )
     for metadata, message in [({"tsda": '{"format": 99}'}, "newer tsda"), ({}, "not written by")]:
         save_file(load_file(run), tmp_path / "other.safetensors", metadata or None)
         with pytest.raises(InputError, match=message):
@@ -276,3 +275,10 @@ def test_a_model_is_tested_on_its_own_target_and_in_its_own_folder(
         tsda.test(moved / "config.py", cfg_options={"inputs.crop": 36})
     with pytest.raises(InputError, match=r"extraction\.bound is fixed at 20.*32"):
         tsda.test(moved / "config.py", cfg_options={"extraction.bound": 32})
+
+
+def test_a_run_keeps_the_length_that_it_began_with(domains, tmp_path):
+    """As one that began on a GPU, and is resumed on a CPU."""
+    train_tiny(*domains, tmp_path, epochs=1, epoch_size=12, gpu_epoch_size=12)
+    model = train_tiny(*domains, tmp_path, resume=True, epochs=1, gpu_epoch_size=12)
+    assert records(model)[0]["steps"] == 3

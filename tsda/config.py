@@ -1,9 +1,11 @@
 """The keys of a config, checked."""
 
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -17,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from tsda.errors import InputError
 from tsda.media.clip import Kind, Modality
 from tsda.media.store import Extraction
 from tsda.schema import Schema
@@ -27,6 +30,29 @@ Side = Annotated[int, Field(ge=16, le=2048)]
 Length = Annotated[int, Field(ge=1, le=100)]
 Snippets = Annotated[int, Field(ge=1, le=500)]
 Scale = Annotated[float, Field(gt=0, le=1)]
+
+USUAL_FUSION = {"rgb": 1.0, "flow": 1.5}
+TAKEN_NAMES = {"fused", "path", "label", "confidence", "start", "end", "second", "third"}
+
+
+def _untaken(name: str) -> str:
+    if name in TAKEN_NAMES or name.endswith("_confidence"):
+        raise ValueError("the results have a column of this name already")
+    return name
+
+
+MemberName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$"), AfterValidator(_untaken)]
+
+
+def look_up(known: Mapping[str, Any], entry: Mapping[str, Any], key: str) -> tuple[Any, Schema]:
+    """The class that the `type` of a config's entry names, and the other keys as its `Options`."""
+    options = dict(entry)
+    name = str(options.pop("type", None))
+    if name not in known:
+        raise InputError(
+            f"{key}.type: {name!r} is not one of {', '.join(known)}, nor from custom imports"
+        )
+    return known[name], known[name].Options.check(options, f"{key} {name}")
 
 
 def _one_or_several(value: object, check: ValidatorFunctionWrapHandler) -> object:
@@ -54,17 +80,21 @@ class ModelConfig(Schema):
     head_std: PositiveFloat | None = None  # Of the classifier's first weights; None is torch's way.
 
 
-class EncoderConfig(Schema):
+class FrozenConfig(Schema):
+    """The usual two encoders of a recipe, named rgb and flow."""
+
     backbone: str  # For RGB.
     size: Side
     snippets: Snippets = 1
     streams: Annotated[tuple[Modality, ...], Field(min_length=1)] = ("rgb", "flow")
-
-
-class FrozenConfig(EncoderConfig):
-    """The frozen features of our own recipes."""
-
     pretrained: str | None = "imagenet"
+
+    def as_encoders(self) -> dict[str, dict[str, Any]]:
+        entries: dict[str, dict[str, Any]] = {
+            "rgb": {"type": "ImageModel", **self.model_dump(exclude={"streams"})},
+            "flow": {"type": "MotionPatches", "snippets": self.snippets},
+        }
+        return {name: entry for name, entry in entries.items() if name in self.streams}
 
 
 class SelfTrainingConfig(Schema):
@@ -115,7 +145,14 @@ class BudgetConfig(Schema):
 class TestingConfig(Schema):
     snippets: Snippets = 1
     crops: Literal[1, 10, "whole"] = 1
-    fusion: dict[Modality, PositiveFloat] = {"rgb": 1, "flow": 1.5}
+    fusion: dict[MemberName, PositiveFloat] = USUAL_FUSION
+
+    def weight(self, member: str) -> float:
+        return (USUAL_FUSION | self.fusion).get(member, 1.0)
+
+    def require_weights_of(self, members: Collection[str]) -> None:
+        if strange := self.fusion.keys() - {*members, *USUAL_FUSION}:
+            raise ValueError(f"test.fusion: {min(strange)} is not one of {', '.join(members)}")
 
 
 class Imports(Schema):
@@ -127,7 +164,7 @@ class Imports(Schema):
 
 
 class RunConfig(Schema):
-    """What every run has. The `quick` recipe, which trains no network, has no more."""
+    """What every run has."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)  # A folder may be called 2024.
 
@@ -139,8 +176,6 @@ class RunConfig(Schema):
     kind: Kind | None = Field(None, exclude=True)
     rename_classes: dict[str, str] = {}
     extraction: Extraction = Extraction()
-    frozen: FrozenConfig | None = None
-    self_training: SelfTrainingConfig = SelfTrainingConfig()
     test: TestingConfig = TestingConfig()
     seed: NonNegativeInt = 0
     work_dir: PathText
@@ -149,19 +184,39 @@ class RunConfig(Schema):
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     workers: NonNegativeInt | None = None
 
-    @property
-    def modalities(self) -> set[Modality]:
-        return set(self.frozen.streams if self.frozen else ())
+    def for_images(self) -> Self:
+        """An image is one snippet, and has no flow."""
+        return self.model_copy(update={"test": self.test.model_copy(update={"snippets": 1})})
+
+
+class RecipeConfig(RunConfig):
+    """A run that fits heads on the features of encoders."""
+
+    frozen: FrozenConfig | None = None
+    encoders: dict[MemberName, dict[str, Any]] | None = None  # "type" names each one's class.
+    self_training: SelfTrainingConfig = SelfTrainingConfig()
+
+    def all_encoders(self) -> dict[str, dict[str, Any]]:
+        return (self.frozen.as_encoders() if self.frozen else {}) | (self.encoders or {})
 
     @model_validator(mode="after")
-    def _all_streams_fuse(self) -> Self:
-        if missing := self.modalities - self.test.fusion.keys():
-            raise ValueError(f"test.fusion has no weight for {', '.join(missing)}")
+    def _has_encoders(self) -> Self:
+        if not self.all_encoders():
+            raise ValueError("a recipe needs `frozen` or `encoders`")
+        self.test.require_weights_of(self.all_encoders())
         return self
 
+    def for_images(self) -> Self:
+        update: dict[str, Any] = {}
+        if self.frozen:
+            update["frozen"] = self.frozen.model_copy(update={"snippets": 1, "streams": ("rgb",)})
+        if self.encoders:
+            update["encoders"] = {name: e | {"snippets": 1} for name, e in self.encoders.items()}
+        return super().for_images().model_copy(update=update)
 
-class Config(RunConfig):
-    """A run that trains networks."""
+
+class PaperConfig(RunConfig):
+    """A run that trains networks with one of the papers' methods."""
 
     model: ModelConfig
     streams: Annotated[dict[Modality, StreamConfig], Field(min_length=1)]
@@ -175,17 +230,21 @@ class Config(RunConfig):
     budget: BudgetConfig = BudgetConfig()
     stage1: Share = 0.2
 
-    @property
-    def modalities(self) -> set[Modality]:
-        return super().modalities | self.streams.keys()
-
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if self.inputs.crop > self.inputs.short_side:
             raise ValueError("inputs.crop is larger than inputs.short_side")
         if "rgb" in self.streams and self.streams["rgb"].length != 1:
             raise ValueError("streams.rgb.length must be 1")
+        self.test.require_weights_of(self.streams)
         return self
+
+    def for_images(self) -> Self:
+        if "rgb" not in self.streams:
+            raise InputError("images need an RGB stream, and the config has only flow")
+        inputs = self.inputs.model_copy(update={"snippets": 1})
+        update = {"streams": {"rgb": self.streams["rgb"]}, "inputs": inputs}
+        return super().for_images().model_copy(update=update)
 
     def epoch_samples(self, sources: int, targets: int) -> int:
         if isinstance(self.epoch_size, int):

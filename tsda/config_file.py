@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import mmengine
 
-from tsda.config import Config, Imports, RunConfig, data_paths
+from tsda.config import Imports, PaperConfig, RecipeConfig, RunConfig, data_paths
 from tsda.custom_imports import import_modules
 from tsda.datasets.listing import is_custom
 from tsda.errors import InputError
@@ -18,6 +18,7 @@ from tsda.media.clip import Kind
 from tsda.shipped import SAVED_NAME
 
 _SAVED_HEADER = "# The config of this run, as tsda used it.\n"
+_PAPER_KEYS = PaperConfig.model_fields.keys() - RunConfig.model_fields.keys()
 
 
 class ConfigFile:
@@ -27,6 +28,7 @@ class ConfigFile:
         """The keys of `options` may be dotted."""
         try:
             file = mmengine.Config.fromfile(path, import_custom_modules=False, lazy_import=False)
+            _migrate(file, is_saved_config(path))
             file.merge_from_dict(dict(options))
         except Exception as error:  # A config is the user's own Python, and may raise anything.
             raise InputError(f"{path}: {type(error).__name__}: {error}") from None
@@ -55,45 +57,30 @@ class ConfigFile:
         for key, value in self.options.items():  # An option wins, however it is addressed.
             if key.startswith(f"{kind}."):
                 merged.merge_from_dict({key.removeprefix(f"{kind}."): value})
-        trains = "method" in merged or "frozen" not in merged
-        idle = set(merged) & (Config.model_fields.keys() - RunConfig.model_fields.keys())
-        if idle and not trains:
+        is_recipe = bool(merged.get("frozen") or merged.get("encoders"))
+        if is_recipe and (idle := sorted(_PAPER_KEYS & set(merged))):
             raise InputError(
-                f"{self.path.stem} trains no network, so it has no {', '.join(sorted(idle))}; "
-                "it has frozen.backbone, frozen.size and self_training.rounds"
+                f"{self.path.stem} trains no network, so it has no {', '.join(idle)}: remove them. "
+                "It has frozen.backbone, frozen.size, encoders and self_training.rounds"
             )
-        config = (Config if trains else RunConfig).check(merged.to_dict(), self.path)
-        return _with_frozen_streams(_for_images(config) if kind == "image" else config)
+        config = (RecipeConfig if is_recipe else PaperConfig).check(merged.to_dict(), self.path)
+        return config.for_images() if kind == "image" else config
+
+
+def _migrate(file: mmengine.Config, is_saved: bool) -> None:
+    """A run with a model of format 2 saved the keys of both kinds of run."""
+    if "method" in file and "frozen" in file and file.frozen is None:
+        idle = {"frozen", "self_training"}
+    else:
+        idle = set(_PAPER_KEYS) if is_saved and file.get("frozen") else set()
+    for key in idle:
+        file.pop(key, None)
 
 
 def _overlaid(under: Any, over: Any) -> Any:
     if not (isinstance(under, dict) and isinstance(over, dict)):
         return over
     return under | {key: _overlaid(under.get(key), value) for key, value in over.items()}
-
-
-def _for_images(config: RunConfig) -> RunConfig:
-    """An image is one snippet, and has no flow."""
-    one = {"snippets": 1}
-    update: dict[str, Any] = {"test": config.test.model_copy(update=one)}
-    if config.frozen:
-        update["frozen"] = config.frozen.model_copy(update=one | {"streams": ("rgb",)})
-    if isinstance(config, Config):
-        if "rgb" not in config.streams:
-            raise InputError("images need an RGB stream, and the config has only flow")
-        update["streams"] = {"rgb": config.streams["rgb"]}
-        update["inputs"] = config.inputs.model_copy(update=one)
-    return config.model_copy(update=update)
-
-
-def _with_frozen_streams(config: RunConfig) -> RunConfig:
-    """In a recipe, a network trains only beside frozen features of its own modality."""
-    if not (isinstance(config, Config) and config.frozen):
-        return config
-    streams = {name: own for name, own in config.streams.items() if name in config.frozen.streams}
-    if not streams:
-        raise InputError("none of the config's streams is among its frozen.streams")
-    return config.model_copy(update={"streams": streams})
 
 
 def save_config(config: RunConfig) -> None:

@@ -1,7 +1,7 @@
-"""Log lines and progress bars, which share the error stream."""
+"""Log lines and progress bars, which share the error stream; and printed tables."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,6 +14,10 @@ from rich.progress import (
     TimeElapsedColumn,
     TimeRemainingColumn,
 )
+from rich.table import Table
+from rich.text import Text
+
+ANY_WIDTH = 100_000  # So that no cell is cut or folded.
 
 _console = Console(stderr=True)
 
@@ -66,3 +70,15 @@ def progress_bar(title: str, total: float, done: int = 0) -> Iterator[Callable[[
     ) as progress:
         task = progress.add_task(title, total=total, completed=done)
         yield lambda amount: progress.advance(task, amount)
+
+
+def print_table(
+    titles: Sequence[str], rows: Iterable[Sequence[object]], numbers: bool = False
+) -> None:
+    """`numbers`: whether the columns after the first are set to the right."""
+    table = Table(*map(Text, titles), box=None, pad_edge=False)  # type: ignore[arg-type]
+    for column in table.columns[1:] if numbers else ():
+        column.justify = "right"
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    Console(width=ANY_WIDTH).print(table)

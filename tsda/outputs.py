@@ -23,7 +23,7 @@ from tsda.files import cache_folder, digest, require_writable, write_text
 Form = Callable[[Path], bool]  # Whether a file is as tsda writes one. It may raise if it is not.
 
 PREDICTION_TITLES = re.compile(r"path,label,confidence(,start,end)?(,(\w+),\3_confidence)+")
-SCORE_TITLES = re.compile(r"path,label(,rgb|,flow)+,fused")
+SCORE_TITLES = re.compile(r"path,label(,\w+)+?,fused")
 SHEET_GREY = 230  # Of the margins of show-flow's picture.
 JPEG_ERROR = 12
 

@@ -3,9 +3,9 @@
 import atexit
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tsda.console import log
 
@@ -50,7 +50,8 @@ def gather(value: Result) -> list[Result]:
     return values
 
 
-def from_leader(value: Result) -> Result:
+def from_leader(value: Any) -> Any:
+    """The first process's value. What the others give is ignored."""
     values = [value]
     if WORLD > 1:
         from torch import distributed
@@ -68,10 +69,20 @@ def add_up(tensor: "Tensor") -> "Tensor":
     return tensor
 
 
-def sharded(
-    work: Callable[[Sequence[Item]], Sequence[Result]], items: Sequence[Item]
-) -> list[Result]:
+def sharded(work: Callable[[Sequence[Item]], Any], items: Sequence[Item]) -> list[Any]:
     """A result per item, in order, on every process. Each item is worked on by exactly one."""
     mine = items[RANK::WORLD]
     parts = gather(work(mine) if mine else [])
     return [parts[i % WORLD][i // WORLD] for i in range(len(items))]
+
+
+def sharded_rows(
+    work: Callable[[Sequence[Item]], "Mapping[Any, Tensor]"], items: Sequence[Item]
+) -> "dict[Any, Tensor]":
+    """The same, for work that gives tensors with a row per item."""
+    import torch
+
+    mine = items[RANK::WORLD]
+    parts: list[Any] = gather(work(mine) if mine else {})
+    order = torch.tensor([i for rank in range(WORLD) for i in range(rank, len(items), WORLD)])
+    return {key: torch.cat([own[key] for own in parts if own])[order.argsort()] for key in parts[0]}

@@ -3,7 +3,7 @@
 import shutil
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,27 +14,27 @@ import numpy as np
 from rich.filesize import decimal
 
 from tsda.apis.options import PathLike, Paths, configured, resolved
-from tsda.apis.setup import Domains, build_parts, list_domains, same_clips, strange_classes
-from tsda.config import RunConfig, data_paths
+from tsda.apis.setup import build_trainer, list_domains, same_clips, strange_classes
+from tsda.config import data_paths
 from tsda.datasets.cache import cached_path
 from tsda.datasets.clips import check_repeats, open_clips
 from tsda.datasets.entry import Entry, is_video
 from tsda.datasets.gathering import gather_test, list_parts
 from tsda.datasets.stored import open_stored
-from tsda.engine.run import check_folder
-from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
 from tsda.files import cache_folder, each_file, nearest_existing, require_writable
-from tsda.media.clip import Kind
+from tsda.media.clip import Kind, Modality
 from tsda.media.decoder import Decoder
+from tsda.media.resizing import stored_size
 from tsda.media.stills import content_digest
 from tsda.media.store import Extraction, encode
 from tsda.media.timing import steps
+from tsda.runs.folder import check_folder
 from tsda.shipped import DEFAULT_CONFIG
 
 FLOW_BYTES_PER_PIXEL = 0.12  # Of both JPEG files of a field.
 STEP_BYTES = 1000  # Of the names and headers of a frame's three files.
-FEATURE_BYTES = 8192  # Of a clip's file in the feature cache.
+FEATURE_BYTES = 8192  # At most, of a clip's file in the feature cache.
 
 
 @dataclass
@@ -75,9 +75,13 @@ def check(
     checked.faults += domains.slips + strange_classes(cfg, domains)
     with checked.noting_faults():
         check_folder(cfg, resume=True)
-    needs = {cache_folder(): _check_files(cfg, kind, sets, checked)}
+    needs: dict[Path, int] = {}
+    modalities: Collection[Modality] = ()
     with checked.noting_faults():
-        needs[Path(cfg.work_dir)] = _check_weights(cfg, kind, domains)
+        trainer = build_trainer(cfg, kind, len(domains.classes), file.options)
+        cfg, modalities = trainer.config, trainer.modalities
+        needs[Path(cfg.work_dir)] = trainer.disk_bytes()
+    needs[cache_folder()] = _check_files(cfg.extraction, modalities, kind, sets, checked)
     for folder, needed in needs.items():
         with checked.noting_faults():
             require_writable(folder)
@@ -88,19 +92,22 @@ def check(
 
 
 def _check_files(
-    cfg: RunConfig, kind: Kind, sets: Mapping[str, Sequence[Entry]], checked: Checked
+    settings: Extraction,
+    modalities: Collection[Modality],
+    kind: Kind,
+    sets: Mapping[str, Sequence[Entry]],
+    checked: Checked,
 ) -> int:
     """Returns the bytes that the run will add to the cache."""
     entries = list({entry.path: entry for own in sets.values() for entry in own}.values())
     identities: dict[Path, str] = {}
-    settings = cfg.extraction
     unread = {entry.path for entry in entries if is_video(entry.path)}
     with checked.noting_faults():
         if kind == "image":
-            clips, _ = open_clips(entries, cfg.modalities, settings)
+            clips, _ = open_clips(entries, modalities, settings)
             identities |= {clip.path: clip.identity for clip in clips}
         else:
-            stored, settings = open_stored(entries, cfg.modalities, settings)
+            stored, settings = open_stored(entries, modalities, settings)
             identities |= {path: clip.identity for path, clip in stored.items()}
             unread = {entry.path for entry in entries} - stored.keys()
     decoders: dict[threading.Thread, Decoder] = defaultdict(partial(Decoder, "skim"))
@@ -122,7 +129,7 @@ def _check_files(
             check_repeats(own)
         if name != "source":
             checked.faults += same_clips(known["source"], own, name)
-    return sum(sizes) + FEATURE_BYTES * len(entries) * len(cfg.frozen.streams if cfg.frozen else ())
+    return sum(sizes) + FEATURE_BYTES * len(entries) * len(modalities)
 
 
 def _stored_bytes(video: Path, decoder: Decoder, settings: Extraction) -> int:
@@ -132,17 +139,5 @@ def _stored_bytes(video: Path, decoder: Decoder, settings: Extraction) -> int:
     except InputError as error:
         raise InputError(f"{video}: {error}") from None
     first = np.asarray(frames[0].image)
-    return count * round(
-        len(encode(first)) + FLOW_BYTES_PER_PIXEL * first[..., 0].size + STEP_BYTES
-    )
-
-
-def _check_weights(cfg: RunConfig, kind: Kind, domains: Domains) -> int:
-    """Returns the bytes of the run's folder."""
-    runtime = choose_runtime(cfg.device, cfg.precision, workers=0)
-    streams, encoders = build_parts(cfg, kind, len(domains.classes), runtime)
-    trained, frozen = (
-        sum(tensor.nbytes for part in parts for tensor in part.state_dict().values())
-        for parts in ([stream.method for stream in streams], encoders.values())
-    )
-    return 4 * trained + 6 * frozen  # The checkpoint, the model, and a recipe's candidates.
+    width, height = stored_size(first.shape[1], first.shape[0], settings.flow_size or 0)
+    return count * round(len(encode(first)) + FLOW_BYTES_PER_PIXEL * width * height + STEP_BYTES)

@@ -3,7 +3,6 @@
 import json
 import logging
 import warnings
-from collections import defaultdict
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,16 +15,15 @@ from torch import Tensor, nn
 from tsda.apis.options import PathLike
 from tsda.console import log
 from tsda.datasets.snippets import SnippetReader
-from tsda.datasets.transforms import evaluation_views
-from tsda.engine.inference import Scorer
-from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
 from tsda.files import write_bytes, write_text
-from tsda.models.model_file import Card, load_model, model_in
-from tsda.models.tsn import TSN
+from tsda.models.card import Card
+from tsda.models.model import Model
+from tsda.models.model_file import load_model, model_in
 from tsda.outputs import is_graph, is_graph_description, remember, require_replaceable
 
 TOLERANCE = 1e-3  # Of a probability.
+NOISE_SEED = 0
 
 STEPS = {
     "frames": "Decode every frame as upright RGB, and scale it to extraction.size: a short side, "
@@ -36,7 +34,8 @@ STEPS = {
     "nearest to extraction.span seconds apart (or 1 / extraction.fps) around (i + 0.5) / "
     "extraction.fps, divided by extraction.fps times the seconds between them.",
     "flow": "A field is tsda.flow.tvl1 between two grey frames, with extraction.preset: without "
-    "extraction.fps, field i is from frame i to i + 1. Store "
+    "extraction.fps, field i is from frame i to i + 1. With extraction.flow_size, first scale "
+    "the grey frames to that short side. Store "
     "each value v as round(127.5 * (1 + v / extraction.bound)), within 0 to 255.",
     "storage": "tsda passes a video's frames and each plane of flow through JPEG at quality 95.",
     "sampling": "Of n frames or fields, snippet k starts at floor(max(n - length + 1, 0)"
@@ -47,30 +46,18 @@ STEPS = {
 
 
 class Graph(nn.Module):
-    """What `Scorer` does for one clip, with an input for each of its readers."""
+    """The model for one clip, with an input for each member."""
 
-    def __init__(self, scorer: Scorer) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__()
-        self.networks, self.probes = (
-            nn.ModuleList(scorer.networks),
-            nn.ModuleList(scorer.probes.values()),
-        )
-        self.readers, self.protocol = scorer.readers, scorer.protocol
+        self.model, self.parts = model, nn.ModuleList(model.modules.values())
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        parts = defaultdict(list)
-        for part, reader, x in zip(
-            [*self.networks, *self.probes], self.readers, inputs, strict=True
-        ):
-            if isinstance(part, TSN):
-                views = evaluation_views(x, reader.modality, reader.crop, self.protocol.crops)
-                parts[reader.modality].append(part(torch.stack(list(views))).logits.mean(0))
-            else:
-                parts[reader.modality].append(part.head(part.encoder([x]))[0])
-        logits = {name: torch.stack(parts[name]).mean(0) for name in sorted(parts, reverse=True)}
-        weights = {name: self.protocol.fusion[name] for name in logits}
-        fused = torch.stack([weights[name] * own for name, own in logits.items()]).sum(0)
-        return (fused / sum(weights.values())).softmax(0), fused, *logits.values()
+        members = zip(self.model.members, inputs, strict=True)
+        logits = self.model.logits([member.features_of_one(x) for member, x in members])
+        probabilities = self.model.log_probabilities(logits)["fused"].exp()
+        fused = logits.pop("fused")
+        return probabilities[0], fused[0], *(own[0] for own in logits.values())
 
 
 def export(model: PathLike, out: PathLike | None = None) -> Path:
@@ -85,13 +72,9 @@ def export(model: PathLike, out: PathLike | None = None) -> Path:
     require_replaceable(out, is_graph, "--out")
     require_replaceable(described, is_graph_description, "--out")
     loaded = load_model(model)
-    card, graph = (
-        loaded.card,
-        Graph(Scorer(loaded, loaded.card.test, choose_runtime("cpu", "fp32", 0))),
-    )
-    names = [*card.streams, *(f"frozen_{name}" for name in loaded.probes)]
-    inputs = dict(zip(names, graph.readers, strict=True))
-    outputs = ["probabilities", "fused_logits", *(f"{name}_logits" for name in card.modalities)]
+    card, graph = loaded.card, Graph(loaded)
+    inputs = {name: own.reader for name, own in zip(card.members, loaded.members, strict=True)}
+    outputs = ["probabilities", "fused_logits", *(f"{name}_logits" for name in loaded.weights)]
     content = _converted(graph.eval().requires_grad_(False), inputs, outputs)
     error = _largest_error(graph, content, inputs)
     if not error <= TOLERANCE:
@@ -106,9 +89,10 @@ def export(model: PathLike, out: PathLike | None = None) -> Path:
 
 
 def _noise(reader: SnippetReader, height: float, width: float) -> Tensor:
-    channels = 2 * reader.length if reader.modality == "flow" else 3
-    shape = reader.snippets, channels, *(round(reader.short_side * n) for n in (height, width))
-    return torch.from_numpy(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+    shape = reader.snippets, reader.planes, *(round(reader.short_side * n) for n in (height, width))
+    return torch.from_numpy(
+        np.random.default_rng(NOISE_SEED).integers(256, size=shape, dtype=np.uint8)
+    )
 
 
 def _median(x: Any, dim: int, keepdim: bool = False) -> tuple[Any, Any]:
@@ -162,7 +146,7 @@ def _description(
             name: {
                 "of": reader.modality,
                 "type": "uint8",
-                "shape": [*_noise(reader, 0, 0).shape[:2], "height", "width"],
+                "shape": [reader.snippets, reader.planes, "height", "width"],
                 "snippets": reader.snippets,
                 "length": reader.length,
                 "short_side": reader.short_side,

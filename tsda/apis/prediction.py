@@ -1,6 +1,6 @@
 """Label new videos and images from the model file alone."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,10 +18,8 @@ from tsda.datasets.listing import list_entries
 from tsda.datasets.remarks import Remarks
 from tsda.datasets.stored import open_stored
 from tsda.datasets.windows import Window, windows
-from tsda.engine.inference import Scorer
-from tsda.engine.runtime import Runtime, choose_runtime
 from tsda.errors import InputError, listed
-from tsda.evaluation.predictions import Prediction, describe
+from tsda.evaluation.predictions import Prediction, Span, describe
 from tsda.media.clip import Clip, Modality
 from tsda.media.decoder import Decoder
 from tsda.media.frames import USUAL_FPS, Damage, Sequencer, from_image
@@ -29,11 +27,11 @@ from tsda.media.image import HeldPicture, open_picture
 from tsda.media.resizing import resize, stored_size
 from tsda.media.timing import Rates
 from tsda.memory import memory_advice
-from tsda.models.model_file import Model, load_model, model_in
+from tsda.models.model import Model, Scorer
+from tsda.models.model_file import load_model, model_in
+from tsda.runtime import Runtime, choose_runtime
 
 CLIPS_AT_ONCE = 32
-
-Span = tuple[float, float] | None  # In seconds.
 
 
 @dataclass
@@ -52,7 +50,7 @@ class Labelled:
 class Predictor:
     def __init__(self, model: Model, runtime: Runtime) -> None:
         self.card, self.classes = model.card, model.card.classes
-        self._scorer = Scorer(model, self.card.test, runtime)
+        self._model, self._scorer = model, Scorer(model, runtime)
         self._decoder, self._pool = Decoder(), ThreadPoolExecutor(ranks.usable_cores())
 
     @memory_advice()
@@ -62,7 +60,7 @@ class Predictor:
         `fps` is the rate of an array's frames: the model's own unless given.
         """
         if isinstance(clip, np.ndarray):
-            return next(self._label([(self._from_array(clip, fps), None)]))
+            return self._label([(self._from_array(clip, fps), None)])[0]
         if fps is not None:
             raise InputError("fps is for an array of frames; a file has its own times")
         entries = list_entries(Path(clip), self.card.kind)
@@ -94,29 +92,42 @@ class Predictor:
     def _label_entries(self, entries: Sequence[Entry], window: float | None) -> list[Labelled]:
         results = {entry.path: Labelled() for entry in entries}
         remarks = Remarks()
+
+        def note(path: Path, error: Exception) -> None:
+            results[path].faults.append(
+                str(error) if str(path) in str(error) else f"{path}: {error}"
+            )
+
+        def clips(advance: Callable[[float], None]) -> Iterator[tuple[Clip, Span]]:
+            for entry in entries:
+                try:
+                    yield from self._open(entry, window, remarks)
+                except (InputError, OSError) as error:
+                    note(entry.path, error)
+                advance(1)
+
+        def label(batch: Sequence[tuple[Clip, Span]]) -> None:
+            try:
+                for prediction in self._label(batch):
+                    results[prediction.path].predictions.append(prediction)
+            except (InputError, OSError) as error:
+                if len(batch) == 1:
+                    note(batch[0][0].path, error)
+                    return
+                for one in batch:  # A damaged clip must not cost the others their labels.
+                    label([one])
+
         with progress_bar("Labelling", len(entries)) as advance:
-
-            def clips() -> Iterator[tuple[Clip, Span]]:
-                for entry in entries:
-                    try:
-                        yield from self._open(entry, window, remarks)
-                    except (InputError, OSError) as error:
-                        named = str(entry.path) in str(error)
-                        fault = str(error) if named else f"{entry.path}: {error}"
-                        results[entry.path].faults.append(fault)
-                    advance(1)
-
-            for prediction in self._label(clips()):
-                results[prediction.path].predictions.append(prediction)
+            remaining = clips(advance)
+            while batch := list(islice(remaining, CLIPS_AT_ONCE)):
+                label(batch)
         remarks.say()
         return list(results.values())
 
-    def _label(self, clips: Iterable[tuple[Clip, Span]]) -> Iterator[Prediction]:
-        remaining = iter(clips)
-        while batch := list(islice(remaining, CLIPS_AT_ONCE)):
-            scores = self._scorer([clip for clip, _ in batch])
-            for (clip, span), logits in zip(batch, scores, strict=True):
-                yield describe(clip.path, span, logits, self.classes, self.card.test.fusion)
+    def _label(self, batch: Sequence[tuple[Clip, Span]]) -> list[Prediction]:
+        logits = self._model.logits(self._scorer.features([clip for clip, _ in batch]))
+        places = [(clip.path, span) for clip, span in batch]
+        return list(describe(places, self._model.log_probabilities(logits), self.classes))
 
     def _open(
         self, entry: Entry, window: float | None, remarks: Remarks
@@ -125,10 +136,8 @@ class Predictor:
         if settings is None:
             yield open_picture(path), None
             return
-        stored = open_stored([entry], self.card.modalities, settings, settings)[0].get(path)
+        stored = open_stored([entry], self._model.reads.values(), settings, settings)[0].get(path)
         if stored and stored.fits(settings.fitted(self.card.rates, stored.rates)):
-            for reader in self._scorer.readers:  # Damage must show before it spoils a batch.
-                reader.whole(stored)
             remarks.add_stored(path, stored.record)
             yield stored, None
             return
@@ -147,11 +156,14 @@ class Predictor:
             yield clip, (part.start, part.end) if window else None
 
     def _looked_at(self, modality: Modality, frames: int) -> set[int]:
-        readers = (reader for reader in self._scorer.readers if reader.modality == modality)
-        return {n for reader in readers for n in reader.evaluated(frames - (modality == "flow"))}
+        readers = (m.reader for m in self._model.members if m.reader.modality == modality)
+        items = frames - 1 if modality == "flow" else frames
+        return {n for reader in readers for n in reader.evaluated(items)}
 
     def _from_array(self, array: np.ndarray, fps: float | None) -> Clip:
-        axes = ["frames"] * (self.card.kind == "video") + ["height", "width", "3"]
+        axes = ["height", "width", "3"]
+        if self.card.kind == "video":
+            axes.insert(0, "frames")
         if array.dtype != np.uint8 or array.shape[len(axes) - 1 :] != (3,) or not array.size:
             raise InputError(
                 f"expected uint8 RGB of shape ({', '.join(axes)}), got {array.dtype} {array.shape}"

@@ -1,26 +1,23 @@
 """The quick first steps of a run, which `train` and `check` share."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-import torch
-
 from tsda import ranks
-from tsda.config import Config, RunConfig, data_paths
+from tsda.config import RunConfig, data_paths
 from tsda.console import log
 from tsda.datasets.entry import Entry
 from tsda.datasets.gathering import gather_source, gather_target, list_parts
 from tsda.datasets.labels import unknown_classes
 from tsda.datasets.listing import exists
-from tsda.engine.runtime import Runtime
-from tsda.engine.stream import Stream
 from tsda.errors import InputError, listed
-from tsda.media.clip import Kind, Modality
-from tsda.methods import find_method
-from tsda.models.encoder import Encoder
-from tsda.models.probe import build_encoder
+from tsda.media.clip import Kind
+from tsda.media.store import Extraction
+from tsda.runs.folder import begun_with
+from tsda.runtime import choose_runtime
+from tsda.trainers import Trainer, trainer_for
 
 
 class Domains(NamedTuple):
@@ -31,18 +28,15 @@ class Domains(NamedTuple):
     slips: list[str]  # Faults in their names.
 
 
-def uses_target(cfg: RunConfig) -> bool:
-    return not isinstance(cfg, Config) or find_method(cfg.method)[0].uses_target
-
-
 def list_domains(cfg: RunConfig, kind: Kind) -> Domains:
-    if cfg.source is None or (uses_target(cfg) and cfg.target is None):
+    uses_target = trainer_for(cfg).uses_target(cfg)
+    if cfg.source is None or (uses_target and cfg.target is None):
         raise InputError(
             f"no {'target' if cfg.source else 'source'} data: give --source and --target"
         )
     parts = list_parts(data_paths(cfg.source), kind, "source")
     # A source-only run shows its target in the verdict, but can do without one.
-    wanted = [path for path in data_paths(cfg.target) if uses_target(cfg) or exists(path)]
+    wanted = [path for path in data_paths(cfg.target) if uses_target or exists(path)]
     targets = gather_target(list_parts(wanted, kind, "target"))
     sources, classes, labels, slips = gather_source(parts, cfg.rename_classes, _names(targets))
     if empty := [classes[k] for k in sorted(set(range(len(classes))) - set(labels))]:
@@ -74,28 +68,18 @@ def same_clips(source: Mapping[Path, str], other: Mapping[Path, str], name: str)
     return [text + listed(pairs, 5)] if pairs else []
 
 
-def build_parts(
-    cfg: RunConfig, kind: Kind, classes: int, runtime: Runtime
-) -> tuple[list[Stream], dict[Modality, Encoder]]:
-    """The networks that train, and the frozen encoders, with their weights."""
+def build_trainer(
+    cfg: RunConfig, kind: Kind, classes: int, options: Collection[str] = ()
+) -> Trainer:
+    """`options` are the keys that the call has overridden."""
     if cfg.tensorboard and not find_spec("tensorboard"):
         raise InputError("tensorboard=True needs a package: pip install tensorboard")
-    streams, encoders = [], {}
-    if isinstance(cfg, Config):
-        if cfg.batch_size < 4 * ranks.WORLD:
-            raise InputError(
-                f"{ranks.WORLD} processes need a batch_size of {4 * ranks.WORLD} or more"
-            )
-        # Flow trains first, on RGB's selection.
-        streams = [Stream(modality, cfg, classes, runtime) for modality in sorted(cfg.streams)]
-        name, teacher = cfg.method["type"], streams[0].method.teacher
-        if teacher in ("other", "average") and len(streams) != 2:
-            why = ": images have no flow, so use SPCAN" if kind == "image" else ""
-            raise InputError(f"{name} needs two streams, RGB and flow{why}")
-        if (teacher == "frozen") != bool(cfg.frozen):
-            raise InputError(f"{name} {'takes no' if cfg.frozen else 'needs'} `frozen` features")
-    if cfg.frozen:
-        torch.manual_seed(cfg.seed)  # For an encoder without pretrained weights.
-        for modality in cfg.frozen.streams:
-            encoders[modality] = build_encoder(modality, cfg.frozen, cfg.frozen.pretrained)
-    return streams, encoders
+    runtime = choose_runtime(cfg.device, cfg.precision, cfg.workers)
+    begun = ranks.from_leader(begun_with(Path(cfg.work_dir)) if ranks.LEADS else None)
+    earlier = begun.get("extraction")
+    if earlier and not earlier.get("fps") and not any("fps" in key for key in options):
+        # It took frames as they came, as every run with clips of format 1 did, and goes on so.
+        stated = cfg.extraction.model_dump(exclude_unset=True, exclude={"fps", "span"})
+        extraction = Extraction.check(earlier | stated, cfg.work_dir)
+        cfg = cfg.model_copy(update={"extraction": extraction})
+    return trainer_for(cfg)(cfg, kind, classes, runtime, begun)

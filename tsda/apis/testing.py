@@ -1,12 +1,12 @@
 """Score a finished model on labelled clips. Nothing else uses a target's labels."""
 
-import filecmp
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
+from torch import Tensor
 
 from tsda import ranks
 from tsda.apis.options import PathLike, Paths, configured
@@ -16,19 +16,21 @@ from tsda.config_file import ConfigFile, is_saved_config, saved_values
 from tsda.console import log
 from tsda.datasets.clips import check_repeats, identities, open_clips
 from tsda.datasets.gathering import gather_test, list_parts
-from tsda.engine.inference import Scorer, stacked
-from tsda.engine.runtime import choose_runtime
 from tsda.errors import InputError
-from tsda.evaluation.findings import FINDINGS_NAME
 from tsda.evaluation.metrics import accuracies
-from tsda.evaluation.report import METRICS_NAME, REPORT_NAME, write_report
 from tsda.evaluation.scores import SCORES_NAME, write_scores
-from tsda.evaluation.trained_on import count_trained_on
 from tsda.files import write_text
+from tsda.media.clip import Clip, Modality
 from tsda.memory import memory_advice
-from tsda.models.model_file import MODEL_NAME, Card, load_model, model_in
+from tsda.models.card import Card, NetworkCard
+from tsda.models.model import Model, Scorer
+from tsda.models.model_file import MODEL_NAME, load_model, model_in
 from tsda.outputs import is_metrics, is_report, is_scores, remember, require_replaceable
-from tsda.recipes.guard import CANDIDATES
+from tsda.runs.findings import FINDINGS_NAME
+from tsda.runs.folder import candidates_in
+from tsda.runs.report import METRICS_NAME, REPORT_NAME, write_report
+from tsda.runs.trained_on import count_trained_on
+from tsda.runtime import Runtime, choose_runtime
 from tsda.shipped import SAVED_NAME
 
 
@@ -57,8 +59,9 @@ def test(
     model_path = Path(model or _default_model(file, folder))
     loaded = load_model(model_path)
     card, cfg = loaded.card, file.resolve(loaded.card.kind)
-    runtime, protocol = choose_runtime(cfg.device, cfg.precision, cfg.workers), cfg.test
-    scorer = Scorer(loaded, protocol, runtime, cached=True)
+    runtime = choose_runtime(cfg.device, cfg.precision, cfg.workers)
+    protocol = card.test.model_copy(update=cfg.test.model_dump(exclude_unset=True))
+    loaded = loaded.under(protocol)
     _refuse_changes(options, card, model_path)
     require_replaceable(folder / SCORES_NAME, is_scores, "--work-dir")
     require_replaceable(folder / METRICS_NAME, is_metrics, "--work-dir")
@@ -67,26 +70,27 @@ def test(
     given = _test_data(cfg, bool(file.options.keys() & {"target", "test_data"}), model_path)
     tested = gather_test(list_parts(given, card.kind, "test"), card.classes, cfg.rename_classes)
     entries, labels, data = tested.entries, np.array(tested.labels), ", ".join(map(str, given))
-    clips, _ = open_clips(entries, card.modalities, cfg.extraction, card.extraction, card.rates)
+    modalities = set(loaded.reads.values())
+    clips, _ = open_clips(entries, modalities, cfg.extraction, card.extraction, card.rates)
     check_repeats(identities(entries, clips))
     trained_on = count_trained_on(model_path.parent, (clip.identity for clip in clips))
     folder.mkdir(parents=True, exist_ok=True)
     order = sorted(range(len(clips)), key=lambda row: clips[row].identity)  # Not the list's.
     clips, labels = [clips[row] for row in order], labels[order]
-    views = f" x {protocol.snippets} snippets x {protocol.crops} crops" if card.streams else ""
-    log.info(f"Testing {model_path} on {data}, on {runtime}: {len(clips)} clips{views}")
+    log.info(f"Testing {model_path} on {data}, on {runtime}: {len(clips)} clips")
 
-    logits = stacked(ranks.sharded(scorer, clips))
+    features = _features(loaded, runtime, clips)
+    logits = _logits(loaded, features)
     metrics = accuracies(logits, labels, card.classes)
-    metrics["fusion"] = {modality: protocol.fusion[modality] for modality in card.modalities}
+    metrics["fusion"] = loaded.weights
     metrics |= {"model": str(model_path), "data": data, "trained_on": trained_on}
+    for name, path in _candidates(model_path).items():
+        other = load_model(path, beside=loaded).under(protocol)
+        own = features if other.has_features_of(loaded) else _features(other, runtime, clips)
+        top1 = accuracies(_logits(other, own), labels, card.classes)["top1"]
+        metrics.setdefault("candidates", {})[name] = top1
     if not ranks.LEADS:
         return metrics
-    for name, path in _candidates(model_path).items():
-        own = logits
-        if not filecmp.cmp(path, model_path, shallow=False):
-            own, _ = Scorer(load_model(path), protocol, runtime, cached=True).look(clips)
-        metrics.setdefault("candidates", {})[name] = accuracies(own, labels, card.classes)["top1"]
     paths = [entries[row].path for row in order]
     write_scores(folder / SCORES_NAME, paths, labels, logits, card.classes)
     remember(folder / SCORES_NAME)
@@ -109,18 +113,33 @@ def _default_model(file: ConfigFile, folder: Path) -> Path:
     return here
 
 
+def _features(model: Model, runtime: Runtime, clips: Sequence[Clip]) -> list[Tensor]:
+    scorer = Scorer(model, runtime, cached=True)
+    return [*ranks.sharded_rows(lambda own: dict(enumerate(scorer.features(own))), clips).values()]
+
+
+def _logits(model: Model, features: Sequence[Tensor]) -> dict[str, np.ndarray]:
+    return {name: rows.numpy() for name, rows in model.logits(features).items()}
+
+
 def _candidates(model: Path) -> dict[str, Path]:
-    """The models among which the guard chose this one."""
-    paths = {name: model.with_stem(name) for name in CANDIDATES if model.name == MODEL_NAME}
-    return {name: path for name, path in paths.items() if path.exists()}
+    """The models among which the guard chose this one. Every machine must have them."""
+    here = candidates_in(model.parent) if model.name == MODEL_NAME else {}
+    everywhere = ranks.gather(set(here))
+    return {name: path for name, path in here.items() if all(name in own for own in everywhere)}
 
 
 def _refuse_changes(options: Mapping[str, Any], card: Card, model: Path) -> None:
-    fixed = {f"inputs.{key}": value for key, value in card.inputs or ()}
-    fixed |= {f"frozen.{key}": value for key, value in card.frozen or ()}
-    fixed |= {f"extraction.{key}": value for key, value in card.extraction or ()}
-    for name, stream in card.streams.items():
-        fixed |= {"model.backbone": stream.backbone, f"streams.{name}.length": stream.length}
+    fixed = {f"extraction.{key}": value for key, value in card.extraction or ()}
+    for name, member in card.members.items():
+        if isinstance(member, NetworkCard):
+            fixed |= {f"inputs.{key}": value for key, value in member.inputs}
+            fixed |= {"model.backbone": member.backbone, f"streams.{name}.length": member.length}
+        else:
+            fixed |= {f"encoders.{name}.{key}": value for key, value in member.encoder.items()}
+            if name in get_args(Modality):
+                fixed |= {f"frozen.{key}": value for key, value in member.encoder.items()}
+                fixed["frozen.streams"] = (*fixed.get("frozen.streams", ()), name)
     for key, value in fixed.items():
         given = options.get(key, value)
         if (tuple(given) if isinstance(given, list) else given) != value:

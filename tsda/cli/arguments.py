@@ -49,7 +49,7 @@ def refuse_repeats(parser: argparse.ArgumentParser) -> None:
 
 
 def add_config_arguments(parser: argparse.ArgumentParser, default: str | None = None) -> None:
-    """The config is left None if it is absent: `settle_arguments` may find it after the data."""
+    """The config is left None if it is absent: `shared_arguments` may find it after the data."""
     parser.add_argument(
         "config", nargs="?", help=f"{CONFIG_HELP} ({default})" if default else CONFIG_HELP
     )
@@ -72,7 +72,14 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_option(parser, "--target", "folders or lists; they need no labels")
 
 
-def settle_arguments(args: argparse.Namespace) -> None:
+def shared_arguments(args: argparse.Namespace) -> dict[str, Any]:
+    """Those that `check`, `train` and `test` all take, by their names in Python."""
+    _settle(args)
+    names = "config", "model", "source", "target", "work_dir", "cfg_options"
+    return {name: getattr(args, name) for name in names if name in args}
+
+
+def _settle(args: argparse.Namespace) -> None:
     """Join each data option's paths, less a CONFIG or MODEL that follows: `--source a quick`."""
     slots = [name for name in ("config", "model") if name in args]
     given = [word for name in slots if (word := getattr(args, name))]
@@ -124,7 +131,7 @@ def add_imports_argument(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="MODULE",
-        help="of your own backbone",
+        help="of your own backbone or encoder",
     )
 
 

@@ -3,7 +3,7 @@
 import argparse
 
 import tsda
-from tsda.cli.arguments import add_config_arguments, add_data_arguments, settle_arguments
+from tsda.cli.arguments import add_config_arguments, add_data_arguments, shared_arguments
 from tsda.errors import InputError, listed
 from tsda.shipped import DEFAULT_CONFIG
 
@@ -14,14 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    settle_arguments(args)
-    checked = tsda.check(
-        args.config,
-        source=args.source,
-        target=args.target,
-        work_dir=args.work_dir,
-        cfg_options=args.cfg_options,
-    )
+    checked = tsda.check(**shared_arguments(args))
     print(*checked.facts, sep="\n")
     if faults := [fault.replace("\n", "\n  ") for fault in checked.faults]:
         raise InputError(f"put these right first:{listed(faults)}")

@@ -13,11 +13,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from tsda.console import print_table
+
     if not args.name:
         if args.out:
             raise InputError("--out needs the name of a config")
-        for name, path in shipped_configs().items():
-            print(f"{name:36}{path.relative_to(FOLDER.parent).as_posix()}")
+        files = {name: path.relative_to(FOLDER.parent) for name, path in shipped_configs().items()}
+        print_table(["name", "file"], [(name, path.as_posix()) for name, path in files.items()])
         return
     from tsda.config_file import standalone
     from tsda.files import write_text

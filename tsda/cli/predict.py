@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from tsda import ranks
-    from tsda.console import log
+    from tsda.console import log, print_table
     from tsda.custom_imports import import_modules
     from tsda.files import write_csv, write_text
     from tsda.outputs import is_predictions, remember, require_replaceable
@@ -37,9 +37,7 @@ def run(args: argparse.Namespace) -> None:
     if rows and ranks.LEADS:
         table = [list(rows[0]), *(list(row.values()) for row in rows)]
         if not args.out:
-            widths = [max(len(str(cell)) for cell in column) for column in zip(*table, strict=True)]
-            for line in table:
-                print("  ".join(map(str.ljust, map(str, line), widths)).rstrip())
+            print_table(table[0], table[1:])
         elif args.out.suffix.lower() == ".csv":
             write_csv(args.out, table)
         else:

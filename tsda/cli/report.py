@@ -9,6 +9,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tsda.evaluation.report import write_report
+    from tsda.runs.report import write_report
 
     print(write_report(args.folder.parent if args.folder.is_file() else args.folder))

@@ -3,7 +3,7 @@
 import argparse
 
 import tsda
-from tsda.cli.arguments import add_config_arguments, add_data_arguments, settle_arguments
+from tsda.cli.arguments import add_config_arguments, add_data_arguments, shared_arguments
 from tsda.shipped import DEFAULT_CONFIG
 
 
@@ -15,13 +15,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    settle_arguments(args)
-    tsda.train(
-        args.config,
-        source=args.source,
-        target=args.target,
-        work_dir=args.work_dir,
-        seed=args.seed,
-        resume=args.resume,
-        cfg_options=args.cfg_options,
-    )
+    tsda.train(**shared_arguments(args), seed=args.seed, resume=args.resume)

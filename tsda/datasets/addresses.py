@@ -4,7 +4,6 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
@@ -22,7 +21,10 @@ class Namesakes:
     """The files in a table's folder, at any depth."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self._by_name = defaultdict(list)
+        for parent, _, names in os.walk(folder):
+            for name in sorted(names):
+                self._by_name[_as_uploaded(name)].append(Path(parent, name))
 
     def of(self, address: str) -> list[Path]:
         """Those with this address's file name, and with as many of its folders as any has."""
@@ -42,14 +44,6 @@ class Namesakes:
 
         best = max(map(likeness, found))
         return [path for path in found if likeness(path) == best]
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
-        files = defaultdict(list)
-        for folder, _, names in os.walk(self.folder):
-            for name in sorted(names):
-                files[_as_uploaded(name)].append(Path(folder, name))
-        return files
 
 
 def _as_uploaded(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import IntEnum
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -10,6 +11,20 @@ from torch import Tensor
 
 from tsda.datasets.clips import TrainingData
 from tsda.media.clip import Clip
+
+WHOLE_RUN = 0  # In the place of the epoch, in the key of a draw that goes on across epochs.
+
+
+class Draw(IntEnum):
+    """What a random draw is for. Its key is the seed, the stream, the epoch and this."""
+
+    TARGETS = 0
+    SOURCES = 1
+    EXTRA_SOURCES = 2
+    CONFIDENT = 3
+    TARGET_LIKE = 4
+    AUGMENTATION = 5
+    NETWORK = 6  # And onwards, one for each process.
 
 
 class Pick(NamedTuple):
@@ -26,7 +41,6 @@ class Selection:
     by_classifier: list[Pick] = field(default_factory=list)  # Sc
     by_discriminator: list[Pick] = field(default_factory=list)  # Sd
     steers_domain_batch: bool = True  # Otherwise all of that batch's targets are random ones.
-    fills_target_half: bool = False  # A batch is just h source rows and h rows of Sc.
 
 
 class MakeUp(NamedTuple):
@@ -104,17 +118,15 @@ class Planner:
         """Sources and random targets go on from where `drawn` left them, so all get their turn."""
         data, sc, sd = self.data, selection.by_classifier, selection.by_discriminator
         n = make_up(self.half, self.samples, len(data.target), len(sc), len(sd))
-        if selection.fills_target_half:
-            n, sd = MakeUp(self.half, 0, self.half, 0), sc
-        elif not selection.steers_domain_batch:
+        if not selection.steers_domain_batch:
             n = n._replace(target_like=0, random=self.half)
-        sizes = len(data.source), len(data.source), len(sc), len(sd)
-        main, extra, from_sc, from_sd = (
-            shuffled(size, [*self.key, epoch, pool]) for pool, size in enumerate(sizes, 1)
-        )
+        main = self._drawn(len(data.source), epoch, Draw.SOURCES)
         if self.fixed_steps:
-            main = shuffled(len(data.source), [*self.key, 0, 1], drawn[0])
-        from_all = shuffled(len(data.target), [*self.key, 0, 0], drawn[1])
+            main = self._drawn(len(data.source), WHOLE_RUN, Draw.SOURCES, drawn[0])
+        extra = self._drawn(len(data.source), epoch, Draw.EXTRA_SOURCES)
+        from_sc = self._drawn(len(sc), epoch, Draw.CONFIDENT)
+        from_sd = self._drawn(len(sd), epoch, Draw.TARGET_LIKE)
+        from_all = self._drawn(len(data.target), WHOLE_RUN, Draw.TARGETS, drawn[1])
         rng, steps = self._seeds(epoch), []
         for _ in range(max(1, self.samples // (self.half if self.fixed_steps else n.source))):
             sources = [*islice(extra, n.confident), *islice(main, n.source)]
@@ -128,15 +140,19 @@ class Planner:
     def target_epoch(self, epoch: int, selection: Selection) -> Plan:
         """One pass over the pseudo-labelled clips alone, h to a step."""
         sc, rng = selection.by_classifier, self._seeds(epoch)
-        order = (sc[i] for i in shuffled(len(sc), [*self.key, epoch, 3]))
+        order = (sc[i] for i in self._drawn(len(sc), epoch, Draw.CONFIDENT))
         steps = [
             [Row(self.data.target[p.clip], next(rng), *p[1:]) for p in islice(order, self.half)]
             for _ in range(max(1, len(sc) // self.half))
         ]
         return Plan(MakeUp(0, 0, 0, 0), self.half, steps)
 
+    def _drawn(self, size: int, epoch: int, draw: Draw, start: int = 0) -> Iterator[int]:
+        return shuffled(size, [*self.key, epoch, draw], start)
+
     def _seeds(self, epoch: int) -> Iterator[int]:
-        rng = np.random.default_rng([*self.key, epoch, 5, 0])
+        only_round = 0
+        rng = np.random.default_rng([*self.key, epoch, Draw.AUGMENTATION, only_round])
         return (int(rng.integers(2**63)) for _ in count())
 
 

@@ -18,6 +18,8 @@ def cached_path(sha256: str, settings: Extraction) -> Path:
     """Named by content and settings, so a moved video is found and a changed one is not."""
     size = "x".join(map(str, settings.size)) if isinstance(settings.size, tuple) else settings.size
     name = f"{settings.algorithm}-{settings.preset}-{size}-bound{settings.bound}"
+    if settings.flow_size:
+        name += f"-flow{settings.flow_size}"
     if settings.fps:
         name += f"-{settings.fps}fps"
     if settings.span:

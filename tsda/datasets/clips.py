@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from tsda.console import log
 from tsda.datasets.cache import open_videos
@@ -27,6 +28,12 @@ class TrainingData:
     labels: list[int]
     target: list[Clip]
     extraction: Extraction | None  # None for images.
+    only_surveyed: list[Clip] = field(default_factory=list)  # The target, if training needs none.
+
+    def facts(self, modalities: Collection[Modality]) -> dict[str, Any]:
+        """What a model that reads these must record."""
+        rates = self.rates if "flow" in modalities else None
+        return {"classes": self.classes, "extraction": self.extraction, "rates": rates}
 
     @property
     def rates(self) -> Rates | None:

@@ -26,7 +26,7 @@ class Excerpt:
     identity: str = ""
 
     def count(self, modality: Modality) -> int:
-        return self.frames - (modality == "flow")
+        return self.frames - 1 if modality == "flow" else self.frames
 
     def read(self, modality: Modality, indices: Sequence[int]) -> list[np.ndarray]:
         files = (file for index in indices for file in self.files[modality, index])

@@ -15,11 +15,6 @@ from tsda.errors import InputError, listed
 CLASSES_NAME = "classes.txt"
 
 
-def source_classes(data: Path, entries: Sequence[Entry], rename: Mapping[str, str]) -> list[str]:
-    """The class names in order: that of `classes.txt` where there is one."""
-    return merged_classes([(data, entries)], rename)
-
-
 def merged_classes(
     parts: Sequence[tuple[Path, Sequence[Entry]]], rename: Mapping[str, str]
 ) -> list[str]:

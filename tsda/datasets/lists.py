@@ -91,6 +91,8 @@ def _refuse_times(file: Path, texts: list[str]) -> None:
 
 def _without_addresses(file: Path, lines: list[Line], missing_ok: bool) -> list[Line]:
     """Each web address gives way to the file of its name in the list's folder."""
+    if not any(is_address(line.readings[0][0]) for line in lines):
+        return lines
     namesakes, local, faults, found = Namesakes(file.parent), [], [], []
     for line in lines:
         text = line.readings[0][0]

@@ -24,6 +24,11 @@ class SnippetReader:
     crop: int
     short_side: int
 
+    @property
+    def planes(self) -> int:
+        """The channels of a snippet."""
+        return (2 if self.modality == "flow" else 3) * self.length
+
     def augmented(self, clip: Clip, stream: StreamConfig, seed: int) -> Tensor:
         """Random snippets, all under one random crop and flip."""
         rng = np.random.default_rng(seed)

@@ -24,9 +24,7 @@ LABEL_TITLES = (
     "label labels class classname labelname category action labelid classid choice".split()
 )
 NOT_LABELS = ["", *"id index split set subset fold frames duration notes".split()]
-NOT_LABELS += (
-    "annotator annotationid agreement createdat updatedat leadtime".split()
-)  # Label Studio's.
+NOT_LABELS += "annotator annotationid agreement createdat updatedat leadtime".split()
 # As spreadsheets and pandas write it. Label Studio writes several choices as JSON.
 NO_VALUE = re.compile(r'#[A-Z/0]+[!?]?|N/?A|NaN|nan|NULL|\{"choices".*|')
 DELIMITERS = ",;\t|"

@@ -1,1 +1,1 @@
-"""The one training loop, and what it runs on."""
+"""The papers' one training loop."""

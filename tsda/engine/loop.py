@@ -11,27 +11,24 @@ import torch
 from torch import Tensor
 
 from tsda import ranks
-from tsda.config import Config, StreamConfig
+from tsda.config import PaperConfig, StreamConfig
 from tsda.datasets.batches import Batch, Plan, Planner, Row, Selection
 from tsda.datasets.clips import TrainingData
 from tsda.datasets.snippets import SnippetReader
 from tsda.engine.exchange import lessons
-from tsda.engine.frozen import Frozen
-from tsda.engine.inference import Scores, score_clips, stacked
 from tsda.engine.stream import Stream
 from tsda.errors import InputError
-from tsda.media.clip import Clip, Modality
-from tsda.methods.co_training import surest_per_class
+from tsda.media.clip import Clip
 from tsda.methods.schedule import Course, Progress
 from tsda.models.folding import folded
+from tsda.models.inference import score_clips
 
 
 @dataclass
 class Loop:
     streams: Sequence[Stream]  # In training order.
     data: TrainingData
-    config: Config
-    frozen: Frozen | None = None  # The teacher in our own recipe.
+    config: PaperConfig
 
     def __post_init__(self) -> None:
         sources, config = len(self.data.source), self.config
@@ -44,29 +41,22 @@ class Loop:
         """Train each stream for one epoch, yielding its record. `advance` adds up to 1."""
         stage = self._stage(epoch)
         turns: Iterable[tuple[Stream, Selection]] = [(s, Selection()) for s in self.streams]
-        if stage == 2 and self.frozen:
-            first, last = self.course.stage1_epochs, self.course.epochs
-            share = 0.5 + 0.5 * (epoch - first - 1) / (last - first)
-            selection = surest_per_class(self.frozen.with_votes(self.votes()).labels, share)
-            turns = [(stream, selection) for stream in self.streams]
-        elif stage == 3 or (stage == 2 and self.streams[0].method.teacher):
+        if stage == 3 or (stage == 2 and self.streams[0].method.teacher):
             turns = lessons(self.streams, self._score, self.course)
         for stream, selection in turns:
             yield self._train(stream, selection, epoch, advance)
 
-    def votes(self) -> dict[Modality, Tensor]:
-        """Each network's logits for the target."""
-        return {stream.modality: self._score(stream)["logits"] for stream in self.streams}
-
     def _stage(self, epoch: int) -> int:
-        return 1 + (epoch > self.course.stage1_epochs) + (epoch > self.course.epochs)
+        if epoch <= self.course.stage1_epochs:
+            return 1
+        return 2 if epoch <= self.course.epochs else 3
 
     def _progress(self, epoch: int, done: float) -> Progress:
         """`done` is the finished share of the epoch."""
         optimizer = self.config.optimizer
-        p = min((epoch - 1 + done * (optimizer.decay != "epoch")) / self.course.epochs, 1)
-        last = epoch == self.course.stage1_epochs
-        return Progress(p, self._stage(epoch), optimizer.lr, optimizer.decay != "none", last)
+        finished = epoch - 1 if optimizer.decay == "epoch" else epoch - 1 + done
+        p = min(finished / self.course.epochs, 1)
+        return Progress(p, self._stage(epoch), optimizer.lr, optimizer.decay != "none")
 
     def _plan(self, stream: Stream, selection: Selection, epoch: int) -> Plan:
         fixed_steps = self.config.epoch_size != "source"
@@ -79,11 +69,10 @@ class Loop:
         read_out, reader = stream.method.eval().score, stream.reader
         network = folded(stream.network, reader.crop)
 
-        def score(clips: Sequence[Clip]) -> list[Scores]:
+        def score(clips: Sequence[Clip]) -> dict[str, Tensor]:
             return score_clips(network, read_out, clips, reader, 1, stream.runtime)
 
-        scores = stacked(ranks.sharded(score, self.data.target))
-        return {name: torch.from_numpy(rows) for name, rows in scores.items()}
+        return ranks.sharded_rows(score, self.data.target)
 
     def _train(
         self, stream: Stream, selection: Selection, epoch: int, advance: Callable[[float], None]
@@ -151,6 +140,20 @@ class Loop:
         if observed is not None:
             stream.method.after_step(ranks.add_up(observed * share), progress)
         return dict(zip(losses, ranks.add_up(terms.detach()).tolist(), strict=True)), logits
+
+
+def describe_record(record: dict[str, Any], epochs: int) -> str:
+    parts = [f"epoch {record['epoch']}/{epochs} {record['stream']:4}"]
+    parts += [f"{name} loss {value:.3f}" for name, value in record["losses"].items()]
+    if record["source_accuracy"] is not None:
+        parts.append(f"source accuracy {record['source_accuracy']:.1f}")
+    for name, values in record["method"].items():
+        parts.append(f"{name} " + " ".join(f"{value:.2f}" for value in values))
+    if record["css"] or record["dss"]:
+        largest = sorted(record["class_shares"].items(), key=lambda item: -item[1])
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in largest[:6])
+        parts.append(f"CSS {record['css']} ({shares})  DSS {record['dss']}")
+    return "  ".join(parts)
 
 
 def _read_step(reader: SnippetReader, config: StreamConfig, rows: list[Row]) -> Tensor:

@@ -9,6 +9,8 @@ from tsda.methods import Method
 from tsda.models.backbones import first_convolution
 from tsda.models.tsn import BatchNorm
 
+FLOW_STEM_FACTOR, BIAS_FACTOR = 5, 2  # TSN's multipliers of the rate.
+
 
 def build_optimizer(method: Method, config: OptimizerConfig) -> torch.optim.Optimizer:
     """Each group keeps its first rate as `initial_lr`."""
@@ -23,8 +25,9 @@ def build_optimizer(method: Method, config: OptimizerConfig) -> torch.optim.Opti
             if config.multipliers and isinstance(module, BatchNorm):
                 decay = 0
             elif config.multipliers:
-                lr *= (5 if module is flow_stem else 1) * (2 if name == "bias" else 1)
-                decay *= name != "bias"
+                factor_of_layer = FLOW_STEM_FACTOR if module is flow_stem else 1
+                lr *= factor_of_layer * (BIAS_FACTOR if name == "bias" else 1)
+                decay = 0 if name == "bias" else decay
             if parameter.requires_grad:
                 members[lr, decay].append(parameter)
     groups = [

@@ -9,19 +9,20 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from tsda import ranks
-from tsda.config import Config
+from tsda.config import PaperConfig
+from tsda.datasets.batches import Draw
 from tsda.datasets.snippets import SnippetReader
-from tsda.engine.inference import require_any_size
 from tsda.engine.optimizer import build_optimizer
-from tsda.engine.runtime import Runtime
 from tsda.media.clip import Modality
 from tsda.methods import find_method
 from tsda.models import mmaction2
-from tsda.models.backbones import build_backbone, probe
+from tsda.models.backbones import build_backbone, trial_run
+from tsda.models.inference import require_any_size
 from tsda.models.tsn import TSN
+from tsda.runtime import Runtime
 
 
-def build_network(modality: Modality, config: Config, classes: int) -> TSN:
+def build_network(modality: Modality, config: PaperConfig, classes: int) -> TSN:
     own, model, crop = config.streams[modality], config.model, config.inputs.crop
     backbone = build_backbone(model.backbone, None if own.checkpoint else model.pretrained, crop)
     network = TSN(
@@ -37,7 +38,7 @@ def build_network(modality: Modality, config: Config, classes: int) -> TSN:
     if own.checkpoint:
         mmaction2.start_from(network, Path(own.checkpoint).expanduser())
     if modality == "flow":  # Some stems are more than one convolution.
-        probe(network.backbone, (network.planes, crop, crop), f"{model.backbone} on flow")
+        trial_run(network.backbone, (network.planes, crop, crop), f"{model.backbone} on flow")
     if config.test.crops == "whole":
         require_any_size(network, crop)
     if model.frozen_stages:
@@ -46,7 +47,9 @@ def build_network(modality: Modality, config: Config, classes: int) -> TSN:
 
 
 class Stream:
-    def __init__(self, modality: Modality, config: Config, classes: int, runtime: Runtime) -> None:
+    def __init__(
+        self, modality: Modality, config: PaperConfig, classes: int, runtime: Runtime
+    ) -> None:
         own, inputs = config.streams[modality], config.inputs
         self.modality, self.config, self.runtime = modality, own, runtime
         self.key = [config.seed, ("rgb", "flow").index(modality)]  # Starts every random draw.
@@ -71,7 +74,7 @@ class Stream:
 
     def seed_torch(self, epoch: int) -> None:
         """Initial weights and dropout follow from the seed, the stream and the epoch alone."""
-        key = [*self.key, epoch, 6 + (ranks.RANK if epoch else 0)]
+        key = [*self.key, epoch, Draw.NETWORK + (ranks.RANK if epoch else 0)]
         torch.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
 
     def pool_statistics(self) -> None:

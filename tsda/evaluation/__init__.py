@@ -1,1 +1,1 @@
-"""Fusion and metrics."""
+"""Scores against labels, and what can be said of them without any."""

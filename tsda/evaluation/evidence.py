@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from tsda.evaluation.findings import Agreement
+from tsda.evaluation.agreement import Agreement
 
 
 def class_shares(logits: Tensor) -> Tensor:
@@ -32,7 +32,7 @@ def corroborate(first: Tensor, second: Tensor) -> bool:
     """Whether they agree clearly beyond chance: by a kappa of 0.2, and three standard errors."""
     found = agreement(first, second)
     error = math.sqrt(max(found.chance * (1 - found.chance), 0) / len(first))
-    return found.exceeds_chance(0.2) and found.alike - found.chance > 3 * error
+    return found.exceeds_chance() and found.alike - found.chance > 3 * error
 
 
 def domain_gap(source: Tensor, labels: Tensor, target: Tensor) -> float:

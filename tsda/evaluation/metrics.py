@@ -1,17 +1,10 @@
-"""Fuse the streams, and score predictions against labels."""
+"""Score predictions against labels."""
 
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-
-from tsda.media.clip import Modality
-
-
-def fuse(logits: Mapping[Any, np.ndarray], weights: Mapping[Modality, float]) -> np.ndarray:
-    """The weighted sum of logits, never of probabilities."""
-    return np.sum([weights[modality] * values for modality, values in logits.items()], axis=0)
 
 
 def accuracies(

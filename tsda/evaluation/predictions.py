@@ -1,14 +1,15 @@
 """What a model makes of a clip, as a record and as rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-
-from tsda.media.clip import Modality
+from torch import Tensor
 
 RUNNERS_UP = 2
+
+Span = tuple[float, float] | None  # In a timeline: from and until, in seconds.
 
 
 class Guess(NamedTuple):
@@ -21,8 +22,8 @@ class Prediction(NamedTuple):
     label: str
     confidence: float
     runners_up: list[Guess]
-    streams: dict[str, Guess]  # What each would say alone.
-    span: tuple[float, float] | None  # In a timeline: from and until, in seconds.
+    streams: dict[str, Guess]  # What each member would say alone.
+    span: Span
 
     def as_row(self) -> dict[str, Any]:
         row = {"path": str(self.path), "label": self.label, "confidence": round(self.confidence, 4)}
@@ -35,20 +36,13 @@ class Prediction(NamedTuple):
 
 
 def describe(
-    path: Path,
-    span: tuple[float, float] | None,
-    logits: Mapping[str, np.ndarray],
-    classes: list[str],
-    fusion: Mapping[Modality, float],
-) -> Prediction:
-    """Confidence is the softmax of the streams' weighted mean: their sum would overstate it."""
-
+    clips: Iterable[tuple[Path, Span]], log_probabilities: Mapping[str, Tensor], classes: list[str]
+) -> Iterator[Prediction]:
     def ranked(values: np.ndarray) -> list[Guess]:
-        shares = np.exp(values - values.max())
         order = np.argsort(-values, kind="stable")[: 1 + RUNNERS_UP]
-        return [Guess(classes[k], float(shares[k] / shares.sum())) for k in order]
+        return [Guess(classes[k], float(np.exp(values[k]))) for k in order]
 
-    weights = {str(name): weight for name, weight in fusion.items() if name in logits}
-    best, *runners_up = ranked(logits["fused"] / sum(weights.values()))
-    streams = {name: ranked(logits[name])[0] for name in weights}
-    return Prediction(path, *best, runners_up, streams, span)
+    for row, (path, span) in enumerate(clips):
+        guesses = {name: ranked(own[row].numpy()) for name, own in log_probabilities.items()}
+        best, *runners_up = guesses.pop("fused")
+        yield Prediction(path, *best, runners_up, {n: own[0] for n, own in guesses.items()}, span)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from tsda.flow.pyramid import Device, flows
+from tsda.media.resizing import resize, stored_size
 from tsda.media.store import Extraction, encode
 from tsda.media.timing import Motion
 
@@ -23,6 +24,9 @@ def flow_images(
     """For each motion, the JPEG files of x and y. In slow footage, several in a row are one."""
     images = {frame.number: frame.image for m in motions for frame in (m.first, m.second)}
     greys = [cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2GRAY) for image in images.values()]
+    if settings.flow_size and greys:
+        size = stored_size(greys[0].shape[1], greys[0].shape[0], settings.flow_size)
+        greys = [resize(grey, size) for grey in greys]
     places = {number: place for place, number in enumerate(images)}
     runs = [list(run) for _, run in groupby(motions, lambda m: (m.first.number, m.second.number))]
     pairs = [(places[run[0].first.number], places[run[0].second.number]) for run in runs]

@@ -45,6 +45,7 @@ class Extraction(Schema):
     algorithm: Literal["tvl1"] = "tvl1"
     preset: Literal["reference", "fast"] = "reference"
     size: NonNegativeInt | tuple[PositiveInt, PositiveInt] = 256  # Short side, or width and height.
+    flow_size: PositiveInt | None = None  # The short side of the flow, if not that of the frames.
     bound: PositiveInt = 20
     step: Literal[1] = 1
     fps: Annotated[float, Field(ge=0.1, le=1000)] | None = None  # None: frames as they come.
@@ -76,9 +77,7 @@ class Record(Schema):
     height: PositiveInt
     extraction: Extraction
     rates: Rates | None = None  # Of the footage that it was made from, if that had times.
-    seconds: list[float] | None = (
-        None  # Of each of such frames, where they were taken as they came.
-    )
+    seconds: list[float] | None = None  # Of each frame, where they were taken as they came.
     damage: Damage = Damage()
 
     @model_validator(mode="after")

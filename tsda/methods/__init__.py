@@ -3,7 +3,6 @@
 from tsda.methods.base import METHODS, Method, find_method
 from tsda.methods.can import CAN
 from tsda.methods.catda import CatDA
-from tsda.methods.co_training import CoTraining
 from tsda.methods.dan import DAN
 from tsda.methods.dann import DANN
 from tsda.methods.ican import ICAN
@@ -27,7 +26,6 @@ __all__ = [
     "TDSR",
     "TSSPCAN",
     "CatDA",
-    "CoTraining",
     "Method",
     "SourceOnly",
     "ViCatDA",

@@ -7,15 +7,15 @@ from mmengine.registry import Registry
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tsda.config import look_up
 from tsda.datasets.batches import Batch, Selection
-from tsda.errors import InputError
 from tsda.methods.schedule import Course, Progress
 from tsda.models.tsn import TSN, Output
 from tsda.schema import Schema
 
 METHODS = Registry("method", scope="tsda")
 
-Teacher = Literal["self", "other", "average", "frozen"]
+Teacher = Literal["self", "other", "average"]
 
 
 class Step(NamedTuple):
@@ -68,8 +68,4 @@ def class_loss(logits: Tensor, batch: Batch) -> Tensor:
 
 def find_method(config: Mapping[str, Any]) -> tuple[type[Method], Schema]:
     """The class that a config's `method` names, and its checked options."""
-    options = dict(config)
-    kind = METHODS.module_dict.get(str(name := options.pop("type", None)))
-    if kind is None:
-        raise InputError(f"method.type: {name!r} is not one of {', '.join(METHODS.module_dict)}")
-    return kind, kind.Options.check(options, f"method {name}")
+    return look_up(METHODS.module_dict, config, "method")

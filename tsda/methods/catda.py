@@ -18,7 +18,7 @@ from tsda.models.tsn import TSN, full_precision
 S, T = 0, 1  # The heads.
 
 
-class Views(NamedTuple):
+class Rows(NamedTuple):
     """Features (rows, channels) or logits (rows, 2, classes) of one step's passes."""
 
     source: Tensor
@@ -41,7 +41,7 @@ class CatDA(Method):
         self.source_head = network.new_head()
 
     def forward(self, batch: Batch, progress: Progress) -> Step:
-        features, shares = self._views(*batch.snippets.chunk(2))
+        features, shares = self._rows(*batch.snippets.chunk(2))
         labels, heads = batch.labels[: batch.half], (self.source_head, self.network.classifier)
         weight, bias = torch.cat([h.weight for h in heads]), torch.cat([h.bias for h in heads])
 
@@ -50,8 +50,8 @@ class CatDA(Method):
 
         # One backward pass serves both players, since each sees the other's part as a constant.
         with full_precision(weight):
-            for_f = Views(*(logits(x.detach(), weight, bias) for x in features))
-            for_g = Views(*(logits(x, weight.detach(), bias.detach()) for x in features))
+            for_f = Rows(*(logits(x.detach(), weight, bias) for x in features))
+            for_g = Rows(*(logits(x, weight.detach(), bias.detach()) for x in features))
         cls, d_f, c_f = self.terms(for_f, labels, shares, S)
         loss_f = cls + d_f + progress.gamma * c_f
         cls, d_g, c_g = self.terms(for_g, labels, shares, T)
@@ -59,7 +59,7 @@ class CatDA(Method):
         return Step({"heads": loss_f, "backbone": loss_g}, for_f.source[:, T])
 
     def terms(
-        self, z: Views, labels: Tensor, shares: tuple[float, float], home: int
+        self, z: Rows, labels: Tensor, shares: tuple[float, float], home: int
     ) -> tuple[Tensor, Tensor, Tensor]:
         """cls, D and C. Source rows should go to the head `home`, and target rows to the other."""
         away = 1 - home
@@ -71,18 +71,21 @@ class CatDA(Method):
         domain = -shares[0] * log_s.logsumexp(1).mean() - shares[1] * log_t.logsumexp(1).mean()
         category = shares[0] * functional.nll_loss(log_s, labels)
         category = category - shares[1] * (q * log_t).sum(1).mean()
-        levels = self.options.levels
-        return cls, domain * (levels != "category"), category * (levels != "domain")
+        if self.options.levels == "category":
+            domain = 0 * domain
+        elif self.options.levels == "domain":
+            category = 0 * category
+        return cls, domain, category
 
-    def _views(self, source: Tensor, target: Tensor) -> tuple[Views, tuple[float, float]]:
+    def _rows(self, source: Tensor, target: Tensor) -> tuple[Rows, tuple[float, float]]:
         """Features, and how much the source's and the target's adversarial terms weigh."""
         with self._not_target():
             s = self._features(source)
         t = self._features(target)
-        return Views(s, t, s, t), (1, 1)
+        return Rows(s, t, s, t), (1, 1)
 
     def _features(self, snippets: Tensor) -> Tensor:
-        return self.network(snippets).taps[-1].mean(1)
+        return self.network(snippets).features
 
     def _not_target(self) -> AbstractContextManager[None]:
         per_domain = self.options.passes == "per_domain"

@@ -13,7 +13,7 @@ WIDTHS = (1 / 8, 1 / 4, 1 / 2, 1, 2)
 @METHODS.register_module()
 class DAN(Regulariser):
     def penalty(self, output: Output, progress: Progress) -> Tensor:
-        return mmd(feature_kernel(output.taps[-1].mean(1)))
+        return mmd(feature_kernel(output.features))
 
 
 def squared_distances(rows: Tensor) -> Tensor:

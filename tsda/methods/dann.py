@@ -14,7 +14,7 @@ from tsda.datasets.batches import Batch
 from tsda.methods.base import METHODS, Method, Step, class_loss
 from tsda.methods.passes import Passes, forward_batches
 from tsda.methods.schedule import Progress
-from tsda.models.heads import Discriminator
+from tsda.models.discriminator import Discriminator
 from tsda.models.tsn import TSN, Output, full_precision
 
 

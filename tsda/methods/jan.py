@@ -15,4 +15,4 @@ SIGMA = 0.92
 class JAN(Regulariser):
     def penalty(self, output: Output, progress: Progress) -> Tensor:
         on_predictions = (-squared_distances(output.logits.softmax(1)) / (2 * SIGMA**2)).exp()
-        return progress.gamma * mmd(feature_kernel(output.taps[-1].mean(1)) * on_predictions)
+        return progress.gamma * mmd(feature_kernel(output.features) * on_predictions)

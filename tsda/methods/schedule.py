@@ -21,7 +21,6 @@ class Progress:
     stage: int
     lr: float  # The base rate, lr0.
     decays: bool = True
-    in_last_of_stage1: bool = False
 
     @property
     def rate_factor(self) -> float:

@@ -32,7 +32,7 @@ class TDSR(ViCatDA):
         return Step({"cluster": class_loss(logits, batch)}, logits)
 
     def score(self, output: Output) -> dict[str, Tensor]:
-        return {"logits": output.logits, "features": output.taps[-1].mean(1)}
+        return {"logits": output.logits, "features": output.features}
 
     def select(
         self, scores: Mapping[str, Tensor], accuracies: Sequence[float], course: Course

@@ -4,15 +4,15 @@ from torch import Tensor
 from torch.distributions import Beta
 
 from tsda.methods.base import METHODS
-from tsda.methods.catda import CatDA, Views
+from tsda.methods.catda import CatDA, Rows
 
 SHARE = Beta(0.2, 0.2)
 
 
 @METHODS.register_module()
 class ViCatDA(CatDA):
-    def _views(self, source: Tensor, target: Tensor) -> tuple[Views, tuple[float, float]]:
-        unmixed, _ = super()._views(source, target)
+    def _rows(self, source: Tensor, target: Tensor) -> tuple[Rows, tuple[float, float]]:
+        unmixed, _ = super()._rows(source, target)
         a = SHARE.sample().item()
         with self._not_target():  # Normalising is linear, so mixing may come before it.
             v = self._features(a * source + (1 - a) * target)

@@ -1,1 +1,1 @@
-"""Networks, their pretrained weights and the model file."""
+"""Networks and their weights; a model of named members, and its file."""

@@ -11,7 +11,7 @@ from tsda.models.bninception import BNInception
 from tsda.models.bninception_weights import default_weights, load_weights
 from tsda.models.digits import DIGIT_NETWORKS
 from tsda.models.normalisation import IMAGENET, SYMMETRIC, Normalisation
-from tsda.models.weights import fill, load_tensors, weights_file
+from tsda.weights import fill, load_tensors, weights_file
 
 # A user's own backbone is added here, by a module in the config's `custom_imports`.
 BACKBONES: dict[str, Callable[[], nn.Module]] = {**DIGIT_NETWORKS}
@@ -43,11 +43,13 @@ def build_backbone(name: str, pretrained: str | None, crop: int) -> Backbone:
         from tsda.models.timm_backbone import from_timm  # Seconds to import.
 
         network, normalisation = from_timm(name, pretrained, crop)
-    return Backbone(network, probe(network, (3, crop, crop), f"{name} at {crop} px"), normalisation)
+    return Backbone(
+        network, trial_run(network, (3, crop, crop), f"{name} at {crop} px"), normalisation
+    )
 
 
 @torch.no_grad()
-def probe(network: nn.Module, shape: tuple[int, int, int], what: str) -> tuple[int, ...]:
+def trial_run(network: nn.Module, shape: tuple[int, int, int], what: str) -> tuple[int, ...]:
     """The taps' widths for such an input, or a refusal. It leaves the network in eval mode."""
     try:
         taps = network.eval()(first_convolution(network).weight.new_zeros(2, *shape))

@@ -12,7 +12,7 @@ from tsda.errors import InputError
 from tsda.files import cache_folder, digest, write_bytes
 from tsda.models.bninception import BLOCKS, BNInception
 from tsda.models.normalisation import CAFFE, IMAGENET, Normalisation
-from tsda.models.weights import fill, load_tensors
+from tsda.weights import fill, load_tensors
 
 FILE_NAME = "bninception-0774-d79ba5f5.pth"
 URL = f"https://github.com/osmr/imgclsmob/releases/download/v0.0.405/{FILE_NAME}.zip"

@@ -13,7 +13,7 @@ from tsda.models.tsn import TSN
 def folded(network: TSN, crop: int) -> TSN:
     """Or `network` itself if the two differ, as where a convolution also feeds another layer."""
     twin, rng = copy.deepcopy(network.eval()), torch.Generator().manual_seed(0)
-    probe = torch.randint(256, (1, 1, twin.planes, crop, crop), generator=rng).to(twin.mean.device)
+    noise = torch.randint(256, (1, 1, twin.planes, crop, crop), generator=rng).to(twin.mean.device)
     pairs: list[tuple[nn.Conv2d, str]] = []
     made: list[tuple[nn.Conv2d, Tensor]] = []
     names = {layer: name for name, layer in twin.named_modules()}
@@ -25,7 +25,7 @@ def folded(network: TSN, crop: int) -> TSN:
             pairs.append((made[0][0], names[layer]))
 
     hooks = [layer.register_forward_hook(note) for layer in names]
-    expected = twin(probe).taps[-1]
+    expected = twin(noise).taps[-1]
     for hook in hooks:
         hook.remove()
     for conv, name in pairs:
@@ -33,5 +33,5 @@ def folded(network: TSN, crop: int) -> TSN:
         statistics = bn.running_mean, bn.running_var, bn.eps, bn.weight, bn.bias
         conv.weight, conv.bias = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics)  # type: ignore[arg-type]
         bn.forward = getattr(bn, "act", nn.Identity()).forward  # timm's BN may hold the activation.
-    error = (twin(probe).taps[-1] - expected).norm()
+    error = (twin(noise).taps[-1] - expected).norm()
     return twin if error <= 0.01 * expected.norm() else network

@@ -11,7 +11,7 @@ from tsda.console import log
 from tsda.errors import InputError
 from tsda.models.normalisation import IMAGENET
 from tsda.models.tsn import BOTTLENECK, TSN
-from tsda.models.weights import fill, load_tensors
+from tsda.weights import fill, load_tensors
 
 NORMALISATION = IMAGENET.model_copy(update={"flow_mean": 128, "flow_std": 128})  # Its configs'.
 

@@ -1,81 +1,36 @@
-"""The model file: every stream's weights, and all that is needed to apply them to a raw video."""
+"""The model file: every member's weights, and all that is needed to apply them to a raw video."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self, cast
 
-from pydantic import Field, model_validator
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import nn
+from torch import Tensor, nn
 
-from tsda.config import EncoderConfig, InputConfig, Length, TestingConfig
+from tsda.encoders import Encoder, build_encoder
 from tsda.errors import InputError
 from tsda.files import write_bytes
-from tsda.media.clip import Kind, Modality
-from tsda.media.store import Extraction
-from tsda.media.timing import Rates
 from tsda.models.backbones import build_backbone
-from tsda.models.normalisation import Normalisation
-from tsda.models.probe import Probe, blank_probe
+from tsda.models.card import FORMAT, Card, EncoderCard, NetworkCard
+from tsda.models.head import HEAD_PARTS, Head
+from tsda.models.migration import migrated
+from tsda.models.model import Model
 from tsda.models.tsn import TSN
-from tsda.models.weights import fill
-from tsda.schema import Schema, check_format
+from tsda.schema import check_format
+from tsda.weights import fill
 
-FORMAT = 3  # Format 2 knows nothing of time, and format 1 has no probes either.
 MODEL_NAME = "model.safetensors"  # In a run's folder.
 
 
-class StreamCard(Schema):
-    backbone: str
-    length: Length
-    bottleneck: bool = True
-    normalisation: Normalisation
-
-
-class Card(Schema):
-    """The file's metadata."""
-
-    format: int = FORMAT
-    classes: Annotated[list[str], Field(min_length=2, max_length=100_000)]
-    streams: dict[Modality, StreamCard] = Field(default_factory=dict)  # The networks.
-    inputs: InputConfig | None = None  # Theirs.
-    frozen: EncoderConfig | None = None  # The probes.
-    extraction: Extraction | None  # None in a model of images.
-    rates: Rates | None = None  # Of its training clips, if it took their frames as they came.
-    test: TestingConfig
-
-    @model_validator(mode="after")
-    def _is_whole(self) -> Self:
-        if not self.modalities or (self.streams and not self.inputs):
-            raise ValueError("it needs streams and their inputs, or frozen features")
-        return self
-
-    @property
-    def modalities(self) -> list[Modality]:
-        return sorted({*self.streams, *(self.frozen.streams if self.frozen else ())}, reverse=True)
-
-    @property
-    def kind(self) -> Kind:
-        return "video" if self.extraction else "image"
-
-
-@dataclass(frozen=True)
-class Model:
-    card: Card
-    networks: dict[Modality, TSN]
-    probes: dict[Modality, Probe]
-
-
-def _as_one(model: Model) -> nn.Module:
-    parts: dict[Any, nn.Module] = {**model.networks}
-    return nn.ModuleDict(parts | {f"{name}_probe": probe for name, probe in model.probes.items()})
-
-
-def save_model(model: Model, path: Path) -> None:
-    tensors = {key: value.cpu().contiguous() for key, value in _as_one(model).state_dict().items()}
-    write_bytes(path, save(tensors, {"tsda": model.card.model_dump_json()}))
+def save_model(model: Model, path: Path, heads_only: bool = False) -> None:
+    tensors = {}
+    for name, module in model.modules.items():
+        for key, tensor in module.state_dict().items():
+            if key.startswith("head.") or not heads_only:
+                tensors[f"{name}.{key}"] = tensor.cpu().contiguous()
+    card = model.card.model_copy(update={"heads_only": heads_only})
+    write_bytes(path, save(tensors, {"tsda": card.model_dump_json()}))
 
 
 def model_in(path: Path) -> Path:
@@ -83,7 +38,24 @@ def model_in(path: Path) -> Path:
     return path / MODEL_NAME if path.is_dir() else path
 
 
-def load_model(path: Path) -> Model:
+def load_model(path: Path, beside: Model | None = None) -> Model:
+    """`beside` is the model of the same run, if that is loaded already."""
+    card, tensors = _read(path)
+    lender = _lender(card, path, beside) if card.heads_only else None
+    modules: dict[str, nn.Module] = {}
+    classes = len(card.classes)
+    for name, member in card.members.items():
+        prefix = f"{name}."
+        own = {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+        if isinstance(member, NetworkCard):
+            modules[name] = _network(member, classes, own, path)
+        else:
+            encoder = lender.modules[name].encoder if lender else _encoder(name, member, own, path)
+            modules[name] = nn.ModuleDict({"encoder": encoder, "head": _head(own, classes, path)})
+    return Model(card, modules)
+
+
+def _read(path: Path) -> tuple[Card, dict[str, Tensor]]:
     if not path.is_file():
         raise InputError(f"{path}: no such model file")
     try:
@@ -95,16 +67,43 @@ def load_model(path: Path) -> Model:
             f"{path}: not a whole model file, such as run/{MODEL_NAME} ({error})"
         ) from None
     check_format(values, FORMAT, path)
-    card = Card.check(values, path)
-    model = Model(card, {}, {})
-    for modality, stream in card.streams.items():
-        backbone = build_backbone(stream.backbone, None, cast(InputConfig, card.inputs).crop)
-        backbone = backbone._replace(normalisation=stream.normalisation)
-        model.networks[modality] = TSN(
-            backbone, modality, stream.length, len(card.classes), bottleneck=stream.bottleneck
-        ).eval()
-    if card.frozen:
-        for modality in card.frozen.streams:
-            model.probes[modality] = blank_probe(modality, card.frozen, len(card.classes))
-    fill(_as_one(model), tensors, path)
-    return model
+    if values["format"] < FORMAT:
+        values, tensors = migrated(values, tensors, path)
+    return Card.check(values, path), tensors
+
+
+def _lender(card: Card, path: Path, beside: Model | None) -> Model:
+    """The model that has the encoders of this one."""
+    whole = path.with_name(MODEL_NAME)
+    if not beside and whole.is_file() and not _read(whole)[0].heads_only:
+        beside = load_model(whole)
+    ours = card.encoders_sha256, card.members
+    if not beside or (beside.card.encoders_sha256, beside.card.members) != ours:
+        raise InputError(
+            f"{path} holds only a candidate's heads: "
+            f"it needs the {MODEL_NAME} of its own run in the same folder"
+        )
+    return beside
+
+
+def _network(card: NetworkCard, classes: int, tensors: Mapping[str, Tensor], path: Path) -> TSN:
+    backbone = build_backbone(card.backbone, None, card.inputs.crop)
+    backbone = backbone._replace(normalisation=card.normalisation)
+    network = TSN(backbone, card.modality, card.length, classes, bottleneck=card.bottleneck)
+    fill(network, tensors, path)
+    return network.eval()
+
+
+def _encoder(name: str, card: EncoderCard, tensors: Mapping[str, Tensor], path: Path) -> Encoder:
+    encoder = build_encoder(name, card.encoder | {"pretrained": None})
+    fill(nn.ModuleDict({"encoder": encoder}), tensors, path)
+    return encoder
+
+
+def _head(tensors: Mapping[str, Tensor], classes: int, path: Path) -> Head:
+    parts = [tensors.get(f"head.{part}", Tensor()).float() for part in HEAD_PARTS]
+    width = parts[0].numel()
+    shapes = [(width,), (width,), (width, classes), (classes,)]
+    if [part.shape for part in parts] != shapes or not all(p.isfinite().all() for p in parts):
+        raise InputError(f"{path}: one of its heads is damaged")
+    return Head(*parts)

@@ -1,16 +1,14 @@
 """Any model of timm that declares four feature stages, as a backbone."""
 
-from collections.abc import Mapping
 from typing import Any
 
-import timm
 from timm.models.densenet import DenseNet
 from timm.models.vgg import VGG
 from torch import Tensor, nn
 
 from tsda.errors import InputError
 from tsda.models.normalisation import Normalisation
-from tsda.models.weights import fill, load_tensors, weights_file
+from tsda.timm_models import load_timm
 
 
 class Tapped(nn.Module):
@@ -40,23 +38,6 @@ class Tapped(nn.Module):
         return [*taps, last]
 
 
-def load_timm(name: str, pretrained: str | None, size: int) -> Any:
-    """The model without its classifier. `pretrained` is as in `build_backbone`."""
-    if not timm.is_model(name):  # This also keeps a model file from naming a hub or a folder.
-        raise InputError(
-            f"the backbone {name!r} is not one of tsda's or timm's, nor from custom imports"
-        )
-    file, config = weights_file(pretrained), timm.get_pretrained_cfg(name.partition(".")[0])
-    sized = {"img_size": size} if config and config.fixed_input_size else {}
-    model = _create(name, pretrained == "imagenet", {} if file else sized)
-    if file:
-        fill(model, load_tensors(file), file)  # timm itself would leave missing layers random.
-        if sized:  # It fits position codes to the size as it loads them.
-            weights = {"state_dict": model.state_dict()}
-            model = _create(name, True, sized | {"pretrained_cfg_overlay": weights})
-    return model
-
-
 def from_timm(name: str, pretrained: str | None, crop: int) -> tuple[Tapped, Normalisation]:
     model = load_timm(name, pretrained, crop)
     layers = _inner_taps(model)
@@ -65,33 +46,6 @@ def from_timm(name: str, pretrained: str | None, crop: int) -> tuple[Tapped, Nor
         raise InputError(f"model.backbone: {name} does not have four feature stages as layers")
     colour = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
     return Tapped(model, layers), Normalisation.from_unit_range(*colour)
-
-
-def _create(name: str, pretrained: bool, options: Mapping[str, Any]) -> Any:
-    try:
-        model = timm.create_model(name, pretrained, num_classes=0, **options)
-    except Exception as error:  # From timm or from the hub's client.
-        advice = _download_advice(name) if pretrained else ""
-        raise InputError(f"cannot build {name} ({error}).{advice}") from None
-    if isinstance(model, VGG):  # The SPCAN paper's VGG has no fc6 or fc7.
-        model.add_module("pre_logits", nn.Identity())
-    return model
-
-
-def _download_advice(name: str) -> str:
-    """Only timm knows which weights a name without a tag stands for, and where they are."""
-    try:
-        config = timm.get_pretrained_cfg(name)
-    except RuntimeError:  # There is no such tag, as timm's own error says.
-        return ""
-    if config and config.hf_hub_id:
-        file = config.hf_hub_filename or "model.safetensors"
-        source = f"{file} from https://huggingface.co/{config.hf_hub_id}"
-    elif config and config.url:
-        source = str(config.url)
-    else:
-        return ""
-    return f" Fetch {source} and give its path as `pretrained`, beside the config's `backbone`"
 
 
 def _inner_taps(model: Any) -> list[dict[str, Any]]:

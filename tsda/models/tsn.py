@@ -20,6 +20,11 @@ class Output(NamedTuple):
     logits: Tensor  # (clips, classes): the mean over each clip's snippets.
     taps: list[Tensor]  # Each (clips, snippets, channels): taps 1 to 3, then what is classified.
 
+    @property
+    def features(self) -> Tensor:
+        """What is classified, as the mean over each clip's snippets."""
+        return self.taps[-1].mean(1)
+
 
 def full_precision(on: Tensor) -> torch.autocast:
     return torch.autocast(on.device.type, enabled=False)

@@ -1,1 +1,1 @@
-"""The maths of our own recipes: self-training on frozen features, and the guard."""
+"""The maths of our own recipes: from features to heads. No files, and no devices."""

@@ -1,4 +1,4 @@
-"""Adapt linear heads on frozen features. docs/recipes.md gives the steps and their reasons."""
+"""Adapt linear heads on fixed features. docs/recipes.md gives the steps and their reasons."""
 
 import math
 from collections.abc import Mapping
@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from tsda.config import SelfTrainingConfig
-from tsda.media.clip import Modality
-from tsda.models.probe import Head
+from tsda.models.fusion import fuse
+from tsda.models.head import Head
 from tsda.recipes.ridge import Fit
-from tsda.recipes.view import View, centred
+from tsda.recipes.space import Space, centred
 
 TARGET_WEIGHT = 3  # Of a sure target clip in the last round. A source clip has 1.
 
@@ -26,55 +26,55 @@ class Prior(NamedTuple):
 
 
 PRIORS = {"balanced": Prior(False, 1, 0.9), "skewed": Prior(True, 0.05, 0.5)}
+CANDIDATES = "source_only", "aligned", *PRIORS
 
 
 class Candidate(NamedTuple):
-    heads: dict[Modality, Head]
-    scores: dict[Modality, Tensor]  # Of each target clip, by heads that were not fitted to it.
-    labels: Tensor  # (target clips, classes): its belief.
+    heads: dict[str, Head]
+    scores: dict[str, Tensor]  # Of each target clip, by heads that were not fitted to it.
+    probabilities: Tensor  # (target clips, classes)
 
 
 class SelfTraining:
     def __init__(
         self,
-        views: Mapping[Modality, View],
+        spaces: Mapping[str, Space],
         known: Tensor,
-        fusion: Mapping[Modality, float],
+        fusion: Mapping[str, float],
         config: SelfTrainingConfig,
     ) -> None:
         """`known` tells the classes that have source clips."""
-        self.views, self.known, self.config = views, known, config
+        self.spaces, self.known, self.config = spaces, known, config
         self.sharpness = 2 * math.log(len(self.known) + 1)
-        best = max(view.skill for view in self.views.values())
-        self.trust = {n: v.skill / best if config.trust else 1 for n, v in self.views.items()}
-        total = sum(fusion[name] for name in views)
-        self.fusion = {name: weight / total for name, weight in fusion.items()}
+        best = max(space.skill for space in self.spaces.values())
+        self.trust = {n: v.skill / best if config.trust else 1 for n, v in self.spaces.items()}
+        total = sum(fusion[name] for name in spaces)
+        self.weights = {name: fusion[name] / total * self._gain(name) for name in spaces}
 
     def candidates(self) -> dict[str, Candidate]:
-        trained = {name: self.self_trained(prior, {}) for name, prior in PRIORS.items()}
+        trained = {name: self.self_trained(prior) for name, prior in PRIORS.items()}
         return {"source_only": self.source_only(), "aligned": self.aligned(), **trained}
 
     def source_only(self) -> Candidate:
-        return self._unfitted({name: view.source_centre for name, view in self.views.items()})
+        return self._unfitted({name: space.source_centre for name, space in self.spaces.items()})
 
     def aligned(self, shares: Tensor | None = None) -> Candidate:
         """The source's heads on centred features: for these class shares, or for even ones."""
         shares = self.known / self.known.sum() if shares is None else shares
-        return self._unfitted({name: view.centre(shares) for name, view in self.views.items()})
+        return self._unfitted({name: space.centre(shares) for name, space in self.spaces.items()})
 
-    def self_trained(self, prior: Prior, votes: Mapping[Modality, Tensor]) -> Candidate:
-        """`votes` are the logits of other networks, which have a say in every round's labels."""
+    def self_trained(self, prior: Prior) -> Candidate:
         shares = self.known / self.known.sum()
         if prior.from_source_only:
-            first = self.source_only().labels.argmax(1)
+            first = self.source_only().probabilities.argmax(1)
             shares = self._shares(functional.one_hot(first, len(shares)), prior)
         current = self.aligned(shares)
         for done in range(self.config.rounds):
             progress = (done + 1) / self.config.rounds
-            logits = self._fused(current.scores, votes)
+            logits = fuse(current.scores, self.weights)
             logits *= self.sharpness * 2 ** (done / self.config.rounds) / _top(logits)
             labels = _pulled(logits, shares, prior.pull)
-            labels = (labels + current.labels) / 2 if done else labels
+            labels = (labels + current.probabilities) / 2 if done else labels
             shares = self._shares(labels, prior)
             current = self._fitted(labels, shares, TARGET_WEIGHT * progress * labels.amax(1))
         return current
@@ -85,35 +85,30 @@ class SelfTraining:
         shares = self.known * shares / (1 + prior.levelling * self.known.sum() * shares)
         return shares / shares.sum()
 
-    def _unfitted(self, centres: Mapping[Modality, Tensor]) -> Candidate:
+    def _unfitted(self, centres: Mapping[str, Tensor]) -> Candidate:
         heads, scores = {}, {}
-        for name, view in self.views.items():
-            heads[name] = self._head(name, centres[name], view.source_fit)
-            rows = functional.normalize(view.target - centres[name])
-            scores[name] = rows @ view.source_fit.weight + view.source_fit.bias
-        return Candidate(heads, scores, self._fused(scores, {}).softmax(1))
+        for name, space in self.spaces.items():
+            heads[name] = self._head(name, centres[name], space.source_fit)
+            rows = functional.normalize(space.target - centres[name])
+            scores[name] = rows @ space.source_fit.weight + space.source_fit.bias
+        return Candidate(heads, scores, fuse(scores, self.weights).softmax(1))
 
     def _fitted(self, labels: Tensor, shares: Tensor, weights: Tensor) -> Candidate:
         heads, scores = {}, {}
-        for name, view in self.views.items():
-            centre = view.centre(shares)
-            rows = functional.normalize(view.target - centre)
-            _, fit = view.ridge.fit(rows, centred(labels), weights)
+        for name, space in self.spaces.items():
+            centre = space.centre(shares)
+            rows = functional.normalize(space.target - centre)
+            _, fit = space.ridge.fit(rows, centred(labels), weights)
             heads[name], scores[name] = self._head(name, centre, fit), fit.held_out
         return Candidate(heads, scores, labels)
 
-    def _gain(self, name: Modality) -> float:
+    def _gain(self, name: str) -> float:
         """From ridge scores, about 1 for a sure class, to logits."""
         return 2 * self.sharpness * self.trust[name]
 
-    def _head(self, name: Modality, centre: Tensor, fit: Fit) -> Head:
+    def _head(self, name: str, centre: Tensor, fit: Fit) -> Head:
         gain = self._gain(name)
-        return Head(self.views[name].scale, centre, gain * fit.weight, gain * fit.bias)
-
-    def _fused(self, scores: Mapping[Modality, Tensor], votes: Mapping[Modality, Tensor]) -> Tensor:
-        parts = [self.fusion[name] * self._gain(name) * own for name, own in scores.items()]
-        parts += [self.fusion[name] * centred(own) for name, own in votes.items()]
-        return torch.stack(parts).sum(0)
+        return Head(self.spaces[name].scale, centre, gain * fit.weight, gain * fit.bias)
 
 
 def _top(logits: Tensor) -> Tensor:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from tsda.evaluation.findings import read_record
 from tsda.files import write_text
+from tsda.runs.findings import read_record
 from tsda.schema import Schema
 
 FORMAT = 1

@@ -1,4 +1,4 @@
-"""Frozen features of flow: what small patches of motion look like, wherever and however large.
+"""Features of flow: what small patches of motion look like, wherever and however large.
 
 The patches are histograms of flow and of its boundaries (HOF: Laptev et al., 2008; MBH: Dalal et
 al., 2006). A fixed random layer codes them, so nothing is learnt and no weights are fetched.
@@ -11,35 +11,31 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tsda.datasets.snippets import SnippetReader
 from tsda.datasets.transforms import flip
-from tsda.models.encoder import Encoder
+from tsda.encoders.base import ENCODERS, Encoder
 
 SHORT_SIDE = 128
 MOMENTS, FIELDS = 3, 3  # A patch has three moments, each the mean of three flow fields.
 PATCHES = {3: 150, 6: 100, 10: 50}  # For each side of a cell, at half size: how many are kept.
 DIRECTIONS = 8
 WIDTH = 2048
+CODES_SEED = 0
 THRESHOLD = 2  # In standard deviations: a patch stirs about one unit in forty.
 
 
-class MotionEncoder(Encoder):
+@ENCODERS.register_module()
+class MotionPatches(Encoder):
+    optional = 2 * DIRECTIONS + 1
     directions: Tensor
     codes: Tensor
 
-    def __init__(self, snippets: int) -> None:
-        super().__init__(SnippetReader("flow", MOMENTS * FIELDS, snippets, SHORT_SIDE, SHORT_SIDE))
+    def __init__(self, options: Encoder.Options) -> None:
+        super().__init__(options, "flow", SHORT_SIDE, MOMENTS * FIELDS)
         angles = torch.arange(DIRECTIONS) * 2 * math.pi / DIRECTIONS
         self.register_buffer("directions", torch.stack([angles.cos(), angles.sin()], 1), False)
         shape = MOMENTS * 3 * DIRECTIONS * 9, WIDTH
-        codes = np.random.default_rng(0).standard_normal(shape, np.float32)
+        codes = np.random.default_rng(CODES_SEED).standard_normal(shape, np.float32)
         self.register_buffer("codes", torch.from_numpy(codes))
-        self.optional = 2 * DIRECTIONS + 1
-        self.width = WIDTH + self.optional
-
-    def extra_repr(self) -> str:
-        """The feature cache tells encoders apart by this."""
-        return f"{PATCHES}, {THRESHOLD}, {self.width}"
 
     def forward(self, clips: list[Tensor]) -> Tensor:
         with torch.autocast(self.codes.device.type, enabled=False):

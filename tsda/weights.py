@@ -1,5 +1,6 @@
 """Read a file of tensors without running code from it, and fill a network from it."""
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,14 @@ def weights_file(pretrained: str | None) -> Path | None:
     if file and not file.is_file():
         raise InputError(f"pretrained: no such file: {file}")
     return file
+
+
+def weights_digest(*networks: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for network in networks:
+        for tensor in network.state_dict().values():
+            digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy())
+    return digest.hexdigest()
 
 
 def load_tensors(path: Path) -> dict[str, Any]:

@@ -1,6 +1,7 @@
-"""Frozen features of clips, computed once and kept in the user's cache."""
+"""Run an encoder over clips, and keep the features in the user's cache."""
 
 import hashlib
+import linecache
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,15 +17,34 @@ from torch import Tensor
 
 from tsda import cache
 from tsda.console import log, progress_bar
-from tsda.engine.runtime import Runtime
+from tsda.encoders.base import Encoder
+from tsda.errors import InputError
 from tsda.files import cache_folder, sweep, write_bytes
 from tsda.media.clip import Clip
 from tsda.media.store import StoredClip
-from tsda.models.encoder import Encoder
+from tsda.runtime import Runtime
+from tsda.weights import weights_digest
 
-FORMAT = 1  # Raise it whenever an encoder's arithmetic changes.
+FORMAT = 2  # Raise it whenever the arithmetic of one of our encoders changes.
 
 GPU_BATCH = 32  # Clips.
+
+
+@torch.no_grad()
+def require_working(name: str, encoder: Encoder) -> None:
+    """By a trial on one grey clip."""
+    reader = encoder.reader
+    shape = reader.snippets, reader.planes, reader.short_side, reader.short_side
+    try:
+        rows = encoder([torch.full(shape, 128, dtype=torch.uint8)])
+    except (AssertionError, RuntimeError, ValueError) as error:
+        raise InputError(f"the encoder {name} does not run ({error}): {encoder.entry()}") from None
+    if rows.ndim != 2 or len(rows) != 1:
+        raise InputError(f"the encoder {name} must give one row a clip, not {tuple(rows.shape)}")
+
+
+def features(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -> Tensor:
+    return torch.from_numpy(np.stack(list(encode(encoder, runtime, clips))))
 
 
 def encode(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -> Iterator[np.ndarray]:
@@ -34,7 +54,9 @@ def encode(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -> Iterato
 
     def run(*batch: Tensor) -> np.ndarray:
         with torch.no_grad(), runtime.autocast():
-            return encoder([snippets.to(runtime.device) for snippets in batch]).cpu().numpy()
+            return (
+                encoder([snippets.to(runtime.device) for snippets in batch]).float().cpu().numpy()
+            )
 
     if runtime.device.type == "cuda" or len(clips) == 1:
         while batch := list(islice(read, GPU_BATCH)):
@@ -53,7 +75,7 @@ def encode(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -> Iterato
         torch.set_num_threads(threads)
 
 
-def cached_features(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -> list[np.ndarray]:
+def cached_features(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -> Tensor:
     """A row per clip. Its file is named by the encoder and by the very images that went in."""
     folder = _folder(encoder, runtime)
     files = [folder / f"{_fingerprint(encoder, clip)}.safetensors" for clip in clips]
@@ -63,20 +85,21 @@ def cached_features(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -
         with suppress(FileNotFoundError, SafetensorError):
             rows[file] = load_file(file)["features"]
     if new := {file: clip for file, clip in zip(files, clips, strict=True) if file not in rows}:
-        log.info(f"Computing the frozen {encoder.reader.modality} features of {len(new)} clips")
+        log.info(f"Computing the {type(encoder).__name__} features of {len(new)} clips")
         sweep(folder)
         with progress_bar(f"Encoding {encoder.reader.modality}", len(new)) as advance:
             for file, row in zip(new, encode(encoder, runtime, [*new.values()]), strict=True):
                 rows[file] = row
                 write_bytes(file, save({"features": row}))
                 advance(1)
-    return [rows[file] for file in files]
+    return torch.from_numpy(np.stack([rows[file] for file in files]))
 
 
 def _folder(encoder: Encoder, runtime: Runtime) -> Path:
-    key = hashlib.sha256(f"{encoder} {encoder.reader} {runtime.bf16}".encode())
-    for tensor in encoder.state_dict().values():
-        key.update(tensor.cpu().numpy().tobytes())
+    facts = [encoder.entry(), encoder.reader, runtime.bf16, weights_digest(encoder)]
+    if not encoder.forward.__module__.startswith("tsda."):  # A user may edit theirs at any time.
+        facts.append(linecache.getlines(encoder.forward.__code__.co_filename))
+    key = hashlib.sha256(str(facts).encode())
     return cache_folder() / f"features-{FORMAT}" / key.hexdigest()[:32]
 
 

@@ -10,34 +10,28 @@ from typing import Any
 import torch
 
 from tsda import ranks
-from tsda.config import Config, RunConfig
 from tsda.datasets.clips import TrainingData
-from tsda.engine.stream import Stream
 from tsda.errors import InputError, listed
 from tsda.files import write_bytes
 from tsda.memory import memory_advice
-from tsda.methods import find_method
-from tsda.models.weights import load_tensors
 from tsda.schema import check_format, differences
+from tsda.trainers import Trainer
+from tsda.weights import load_tensors
 
 FORMAT = 1
 
 # These may change on resuming. The data may move: it is compared by content.
 _FREE_KEYS = {"source", "target", "test_data", "rename_classes", "work_dir", "custom_imports"}
-_FREE_KEYS |= {"test", "tensorboard", "device", "precision", "workers", "self_training"}
+_FREE_KEYS |= {"test", "tensorboard", "device", "precision", "workers"}
 
 
-def describe_run(config: RunConfig, data: TrainingData) -> dict[str, Any]:
+def describe_run(trainer: Trainer, data: TrainingData) -> dict[str, Any]:
     """Everything that a resumed run must share with the one that it continues."""
 
     def summary(items: Sequence[object]) -> str:
         return f"{len(items)} clips ({hashlib.sha256(json.dumps(items).encode()).hexdigest()[:12]})"
 
-    settings = config.model_dump(exclude=_FREE_KEYS)
-    if isinstance(config, Config):
-        settings["method"] |= find_method(config.method)[1].model_dump()
-    if config.frozen:  # Only here do these steer training.
-        settings |= config.model_dump(include={"self_training": True, "test": {"fusion"}})
+    settings = trainer.config.model_dump(exclude=_FREE_KEYS) | trainer.settings()
     return settings | {
         "extraction": data.extraction and data.extraction.model_dump(),
         "classes": data.classes,
@@ -47,33 +41,27 @@ def describe_run(config: RunConfig, data: TrainingData) -> dict[str, Any]:
 
 
 def save_checkpoint(
-    path: Path, run: dict[str, Any], streams: Sequence[Stream], records: list[dict[str, Any]]
+    path: Path, run: dict[str, Any], trainer: Trainer, records: list[dict[str, Any]]
 ) -> None:
-    states = {stream.modality: stream.state_dict() for stream in streams}
-    for modality, state in states.items():
-        if not all(tensor.isfinite().all() for tensor in state["method"].values()):
-            raise InputError(f"the {modality} stream has diverged; try a lower optimizer.lr")
+    state = {"format": FORMAT, "run": run, "streams": trainer.state(), "records": records}
     content = io.BytesIO()  # Writing a file itself, torch hides a full disk behind its own error.
-    torch.save({"format": FORMAT, "run": run, "streams": states, "records": records}, content)
+    torch.save(state, content)
     write_bytes(path, content.getbuffer())
 
 
-def load_checkpoint(
-    path: Path, run: dict[str, Any], streams: Sequence[Stream]
-) -> list[dict[str, Any]]:
-    """Restore the streams, if there is a checkpoint, and return the finished epochs' records."""
+def load_checkpoint(path: Path, run: dict[str, Any], trainer: Trainer) -> list[dict[str, Any]]:
+    """Restore the trainer, if there is a checkpoint, and return the finished epochs' records."""
     state = ranks.from_leader(load_tensors(path) if ranks.LEADS and path.exists() else None)
     if state is None:
         return []
     check_format(state, FORMAT, path)
     try:
-        if changed := differences(run, state["run"]):
+        if changed := differences(run, {key: state["run"].get(key) for key in run}):
             raise InputError(
                 f"cannot resume: these differ from the run in {path.parent}:{listed(changed)}"
             )
         with memory_advice():
-            for stream in streams:
-                stream.load_state_dict(state["streams"][stream.modality])
+            trainer.restore(state["streams"])
         return list(state["records"])
     except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{path}: damaged ({error!r})") from None

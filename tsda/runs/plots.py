@@ -10,8 +10,8 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tsda.evaluation.curves import Lines
-from tsda.evaluation.findings import Sample
+from tsda.runs.curves import Lines
+from tsda.runs.findings import Sample
 
 DOMAIN_COLOURS = "#9aa5b1", "#d9480f"
 

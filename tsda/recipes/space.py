@@ -1,4 +1,4 @@
-"""One modality's frozen features of both domains, and the source's own fit to them."""
+"""One encoder's features of both domains, and the source's own fit to them."""
 
 import torch
 from torch import Tensor
@@ -13,7 +13,7 @@ def centred(scores: Tensor) -> Tensor:
     return scores - scores.mean(1, keepdim=True)
 
 
-class View:
+class Space:
     def __init__(self, source: Tensor, one_hot: Tensor, target: Tensor, scale: Tensor) -> None:
         """Each feature is multiplied by its `scale`."""
         source, counts, wanted = source * scale, one_hot.sum(0), centred(one_hot)
@@ -37,24 +37,24 @@ class View:
         return self.source_centre + self.target.mean(0) - shares @ self.class_means
 
 
-def best_view(source: Tensor, one_hot: Tensor, target: Tensor, optional: int) -> View:
+def best_space(source: Tensor, one_hot: Tensor, target: Tensor, optional: int) -> Space:
     """The last `optional` features rarely carry over to another domain.
 
     They count, as much as all the others, only where they more than halve a large error.
     """
     sizes = [source.shape[1] - optional, optional]
 
-    def view(gain: float) -> View:
-        return View(
+    def with_gain(gain: float) -> Space:
+        return Space(
             source,
             one_hot,
             target,
             torch.tensor([1.0, gain]).repeat_interleave(torch.tensor(sizes)),
         )
 
-    plain = view(0)
+    plain = with_gain(0)
     if not optional or plain.error < 0.1:
         return plain
     usual, extra = (float(part.sum().sqrt()) for part in source.var(0).split(sizes))
-    whole = view(max(usual, 1e-3) / max(extra, 1e-3))
+    whole = with_gain(max(usual, 1e-3) / max(extra, 1e-3))
     return whole if whole.error < plain.error / 2 else plain

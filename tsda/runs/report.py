@@ -7,18 +7,18 @@ from typing import Any
 import jinja2
 
 from tsda.errors import InputError
-from tsda.evaluation.curves import RECORDS_NAME, curves
-from tsda.evaluation.findings import read_findings
-from tsda.evaluation.verdict import is_worrying, verdict
 from tsda.files import write_text
 from tsda.outputs import is_report, require_replaceable
+from tsda.runs.curves import RECORDS_NAME, curves
+from tsda.runs.findings import read_findings
+from tsda.runs.verdict import is_worrying, verdict
 
 REPORT_NAME = "report.html"
 METRICS_NAME = "metrics.json"
 
 
 def write_report(folder: Path) -> Path:
-    from tsda.evaluation import plots  # matplotlib takes a while to import.
+    from tsda.runs import plots  # matplotlib takes a while to import.
 
     findings = read_findings(folder)
     require_replaceable(folder / REPORT_NAME, is_report, "folder")

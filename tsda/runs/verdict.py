@@ -1,6 +1,6 @@
 """A run's findings in plain words."""
 
-from tsda.evaluation.findings import Findings
+from tsda.runs.findings import Findings
 
 GAPS = {0.3: "alike", 1: "somewhat apart", float("inf"): "far apart"}
 ALL_CLEAR = "No sign of failure. Only labelled target clips can tell the accuracy."
@@ -44,6 +44,6 @@ def _headline(findings: Findings) -> str:
         return f"Learning from its own guesses did not look safe, so the model is {kind}. {check}"
     if sample.collapsed:
         return f"The model gives most of the target the same few classes. {check}"
-    if sample.agreement and not sample.agreement.exceeds_chance(0.2):
+    if sample.agreement and not sample.agreement.exceeds_chance():
         return f"RGB and flow agree hardly more than by chance: one may be guessing. {check}"
     return ALL_CLEAR

@@ -7,20 +7,12 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from tsda.errors import InputError
+from tsda.evaluation.agreement import Agreement
 from tsda.files import write_text
 from tsda.schema import Schema, check_format
 
 FORMAT = 1
 FINDINGS_NAME = "findings.json"
-
-
-class Agreement(Schema):
-    alike: float  # The share of clips that two models give the same label.
-    chance: float  # What their class shares alone would give.
-
-    def exceeds_chance(self, kappa: float) -> bool:
-        """By this share of the room above it: Cohen's kappa."""
-        return self.alike - self.chance > kappa * (1 - self.chance)
 
 
 class Example(Schema):

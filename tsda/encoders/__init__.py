@@ -1,0 +1,7 @@
+"""Fixed networks that turn clips into features, one to a file. Importing one registers it."""
+
+from tsda.encoders.base import ENCODERS, Encoder, build_encoder
+from tsda.encoders.image import ImageModel
+from tsda.encoders.motion import MotionPatches
+
+__all__ = ["ENCODERS", "Encoder", "ImageModel", "MotionPatches", "build_encoder"]

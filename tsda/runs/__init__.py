@@ -1,0 +1,1 @@
+"""A run's folder: its lock, checkpoint, findings, verdict and report."""
