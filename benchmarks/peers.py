@@ -25,8 +25,12 @@ def environment(name: str, bare: str, whole: str = "") -> dict[str, str]:
 
 
 def mmaction2_environment() -> dict[str, str]:
-    return environment(
+    variables = environment(
         "mmaction2",
         "mmaction2==1.2.0 mmcv-lite==2.1.0 decord einops opencv-contrib-python-headless",
         "importlib_metadata matplotlib scipy",
     )
+    # It would import its language models, which fail with any recent transformers.
+    multimodal = PEERS / "mmaction2" / "mmaction" / "models" / "multimodal" / "__init__.py"
+    multimodal.write_text("")
+    return variables

@@ -149,6 +149,7 @@ BACKBONES = {
 }
 
 
+@pytest.mark.slow
 def test_every_backbone_gives_four_taps_for_both_streams():
     built = 0
     for name, (crop, channels) in BACKBONES.items():

@@ -24,8 +24,8 @@ def called(monkeypatch):
     class Called(Exception):
         pass
 
-    def spy(*words, **options):
-        raise Called(words, options)
+    def spy(**options):
+        raise Called(tuple(options[key] for key in ("config", "model") if key in options), options)
 
     def run(line):
         monkeypatch.setitem(vars(tsda), line.split()[0], spy)

@@ -23,6 +23,11 @@ def as_described(video, description):
 
     frames = [scaled(frame, settings["size"]) for frame in read_frames(video)]
     greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
+    if settings["brighten"]:
+        powers = [np.log(0.4) / np.log(min(grey.mean() / 255, 0.4)) for grey in greys]
+        greys = [
+            np.uint8((255 * (g / 255) ** p).round()) for g, p in zip(greys, powers, strict=True)
+        ]
     items = {"rgb": [stored(frame[..., ::-1])[..., ::-1] for frame in frames], "flow": []}
     apart = round(settings["span"] * settings["fps"])  # The test's videos have that very rate.
     for field in range(len(greys) - 1):

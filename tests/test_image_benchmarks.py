@@ -98,6 +98,7 @@ def test_digits(tmp_path):
         assert metrics["clips"] == 10 and metrics["data"].endswith("_test.txt")
 
 
+@pytest.mark.slow
 def test_the_benchmark_command_runs_resumes_and_writes_its_table(pictures, tmp_path):
     page = tmp_path / "page.md"
     page.write_text("Before\n<!-- results: toy dann_small -->\nold\n<!-- end -->\nAfter\n")

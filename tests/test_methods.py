@@ -234,7 +234,7 @@ def test_without_dss_the_domain_batch_has_only_random_targets():
 def test_spcans_ablations():
     scores = {"probabilities": torch.eye(4), "source": torch.zeros(4)}
     for options, sizes in [({"css": False}, (0, 2, True)), ({"dss": False}, (2, 0, False))]:
-        sc, sd, steers, _ = vars(build(SPCAN, **options).select(scores, [1], course(2))).values()
+        sc, sd, steers = vars(build(SPCAN, **options).select(scores, [1], course(2))).values()
         assert (len(sc), len(sd), steers) == sizes
     fixed = build(SPCAN, lambdas=(-1, -1, -1, -2))
     fixed.after_step(torch.tensor([0.3, 0.5, 0.7, 0.9]), Progress(0, 2, 0.01))

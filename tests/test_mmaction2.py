@@ -16,9 +16,10 @@ from tsda.errors import InputError
 from tsda.media.decoder import Decoder
 from tsda.media.store import open_clip
 
-pytestmark = pytest.mark.skipif(
-    not find_spec("decord"), reason="decord has no wheel for this machine"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not find_spec("decord"), reason="decord has no wheel for this machine"),
+]
 
 
 @pytest.fixture(scope="module")

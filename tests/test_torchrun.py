@@ -50,6 +50,7 @@ def launch(folder, commands, processes):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+@pytest.mark.slow
 def test_two_processes_do_what_one_does(domains, tmp_path):
     five = "".join(
         f"{p} {p.parent.name == 'down':d}\n" for p in sorted(domains[1].rglob("*.mkv"))[1:]
@@ -97,6 +98,7 @@ def test_shares_of_a_step_hold_each_row_once_in_the_same_layout(world, steers):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+@pytest.mark.slow
 def test_a_recipe_on_two_processes(adapted, scenes, tmp_path):
     options = [f"{key}={value}" for key, value in TINY_FROZEN.items()]
     data = ["--source", scenes[0], "--target", scenes[1], "--work-dir", "run"]

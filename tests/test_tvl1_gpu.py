@@ -22,6 +22,7 @@ lacks_cuda = pytest.mark.skipif(cuda.is_available(), reason="a GPU is here")
 
 
 @lacks_cuda
+@pytest.mark.slow
 def test_this_file_in_the_simulator():
     """Numba chooses the simulator once, on import."""
     command = [sys.executable, "-m", "pytest", "-q", Path(__file__)]

@@ -76,9 +76,9 @@ def print_table(
     titles: Sequence[str], rows: Iterable[Sequence[object]], numbers: bool = False
 ) -> None:
     """`numbers`: whether the columns after the first are set to the right."""
-    table = Table(*map(Text, titles), box=None, pad_edge=False)  # type: ignore[arg-type]
-    for column in table.columns[1:] if numbers else ():
-        column.justify = "right"
+    table = Table(box=None, pad_edge=False)
+    for column, title in enumerate(titles):
+        table.add_column(Text(title), justify="right" if numbers and column else "left")
     for row in rows:
         table.add_row(*(Text(str(cell)) for cell in row))
     Console(width=ANY_WIDTH).print(table)

@@ -72,7 +72,7 @@ def add_up(tensor: "Tensor") -> "Tensor":
 def sharded(work: Callable[[Sequence[Item]], Any], items: Sequence[Item]) -> list[Any]:
     """A result per item, in order, on every process. Each item is worked on by exactly one."""
     mine = items[RANK::WORLD]
-    parts = gather(work(mine) if mine else [])
+    parts: list[Any] = gather(work(mine) if mine else [])
     return [parts[i % WORLD][i // WORLD] for i in range(len(items))]
 
 

@@ -35,7 +35,8 @@ STEPS = {
     "extraction.fps, divided by extraction.fps times the seconds between them.",
     "flow": "A field is tsda.flow.tvl1 between two grey frames, with extraction.preset: without "
     "extraction.fps, field i is from frame i to i + 1. With extraction.flow_size, first scale "
-    "the grey frames to that short side. Store "
+    "the grey frames to that short side. With extraction.brighten, then raise each, from 0 to 1, "
+    "to the power log(0.4) / log(its mean), where that mean is under 0.4. Store "
     "each value v as round(127.5 * (1 + v / extraction.bound)), within 0 to 255.",
     "storage": "tsda passes a video's frames and each plane of flow through JPEG at quality 95.",
     "sampling": "Of n frames or fields, snippet k starts at floor(max(n - length + 1, 0)"

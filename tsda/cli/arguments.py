@@ -92,7 +92,8 @@ def _settle(args: argparse.Namespace) -> None:
                 own.insert(0, _unambiguous(rest.pop(), option))
             paths += [first, *rest]
             strays += own
-        setattr(args, option, paths or None)
+        if option in args:
+            setattr(args, option, paths or None)
     if given and strays and _rank(given[0]) == _rank(strays[0]):
         raise InputError(f"put {given[0]} and {strays[0]} before the options, the config first")
     words = sorted(given + strays, key=lambda word: _rank(word) or 0) if strays else given

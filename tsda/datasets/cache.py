@@ -20,6 +20,8 @@ def cached_path(sha256: str, settings: Extraction) -> Path:
     name = f"{settings.algorithm}-{settings.preset}-{size}-bound{settings.bound}"
     if settings.flow_size:
         name += f"-flow{settings.flow_size}"
+    if settings.brighten:
+        name += "-bright"
     if settings.fps:
         name += f"-{settings.fps}fps"
     if settings.span:

@@ -71,7 +71,7 @@ def _shared(
     settings = next(iter(claims), configured.timed(None))
     if foreign := [clip for clip in clips.values() if clip.record is None]:
         size = _flow_size(foreign, settings.size)
-        measured = {"bound": configured.bound, "size": size, "flow_size": None}
+        measured = {"bound": configured.bound, "size": size, "flow_size": None, "brighten": False}
         stated = settings.model_copy(update=measured)
         origin = f"{foreign[0].path} (by its size and the config's extraction.bound)"
         claims.setdefault(stated, origin)

@@ -8,8 +8,7 @@ from torch.nn import functional
 
 from tsda.config import Side
 from tsda.encoders.base import ENCODERS, Encoder
-
-BRIGHT_ENOUGH = 0.4  # A darker clip is raised to about this mean, by a gamma curve.
+from tsda.flow.stored import BRIGHT_ENOUGH, DARKEST
 
 
 @ENCODERS.register_module()
@@ -39,5 +38,5 @@ class ImageModel(Encoder):
         """The whole frame, squeezed into a square: the action may be at its edge."""
         size = self.options.size, self.options.size
         x = functional.interpolate(frames / 255, size, mode="bilinear", antialias=True)
-        gamma = math.log(BRIGHT_ENOUGH) / x.mean().clamp(1e-3, BRIGHT_ENOUGH).log()
+        gamma = math.log(BRIGHT_ENOUGH) / x.mean().clamp(DARKEST, BRIGHT_ENOUGH).log()
         return (x**gamma - self.mean) / self.std

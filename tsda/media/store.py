@@ -46,6 +46,7 @@ class Extraction(Schema):
     preset: Literal["reference", "fast"] = "reference"
     size: NonNegativeInt | tuple[PositiveInt, PositiveInt] = 256  # Short side, or width and height.
     flow_size: PositiveInt | None = None  # The short side of the flow, if not that of the frames.
+    brighten: bool = False  # Whether dark frames are made brighter before their flow is computed.
     bound: PositiveInt = 20
     step: Literal[1] = 1
     fps: Annotated[float, Field(ge=0.1, le=1000)] | None = None  # None: frames as they come.

@@ -76,11 +76,10 @@ def _write_missing(trainer: Trainer, data: TrainingData, result: Result, folder:
             # A model file that is there already may be too old to lend its encoders.
             save_model(model, candidate_path(folder, name), heads_only=is_new)
     if is_new:
-        for name in (FINDINGS_NAME, REPORT_NAME):  # They would be of another model.
-            (folder / name).unlink(missing_ok=True)
         save_model(result.model, folder / MODEL_NAME)
-    if not (folder / FINDINGS_NAME).exists():
+    if is_new or not (folder / FINDINGS_NAME).exists():
         write_findings(folder, survey(trainer, data, result))
+        write_report(folder)
 
 
 def _conclude(data: TrainingData, folder: Path) -> None:
