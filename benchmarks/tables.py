@@ -28,6 +28,8 @@ BANDS = 0, 0.5, 0.7, 0.9  # Of confidence: where each starts.
 DEVELOPMENT = {
     "ucf:hmdb",
     "parking_lot:lawn",
+    "lawn:parking_lot",
+    "hmdb5:arid5",
     "kth_outdoor:arid_dark",
     "amazon:webcam",
     "webcam:amazon",
@@ -133,7 +135,7 @@ def table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
 
 def guard_table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
     """A row per run, then each config's means."""
-    rows = [["Config", "Task", "Clips", "Source-only", "Guard's choice", "Which", "Last", "Oracle"]]
+    rows = [["Config", "Task", "Clips", "Source-only", "Guard's choice", "Which", "No guard", "Oracle"]]
     for config in configs:
         runs = [r for r in records if r.config == config]
         columns = [

@@ -26,6 +26,11 @@ def read(page):
     return page.read_text(encoding="utf-8")
 
 
+def as_command(script):
+    assert (ROOT / "tools" / f"{script[1]}.py").exists()
+    return "tsda " + script[1].replace("_", "-")
+
+
 @pytest.fixture
 def extensions(tmp_path):
     """Forget the examples' modules afterwards, and all that they registered."""
@@ -47,6 +52,8 @@ def home(scenes, extensions, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     for name in ("labelled", "new_camera", "new_camera_labelled", "more_clips"):
         shutil.copytree(scenes[name != "labelled"], name)
+    for name in ("labelled", "new_camera", "new_camera_labelled"):
+        shutil.copytree(name, f"videos/{name}")
     Path("flat_folder").mkdir()
     for video in scenes[0].rglob("*.mkv"):
         shutil.copy(video, f"flat_folder/{video.parent.name}-{video.name}")
@@ -57,7 +64,7 @@ def home(scenes, extensions, tmp_path, monkeypatch):
     def tiny(self, path, options):
         whole(self, path, options)
         if path.name != "config.py":
-            trains, video = "method" in self.values, self.values["video"]
+            trains, video = "method" in self.values, self.values.get("video", {})
             small = (TINY if trains else {}) | (TINY_FROZEN if "frozen" in video else {})
             whole(self, path, small | dict(options))
 
@@ -79,6 +86,8 @@ def test_commands_and_examples_run(page, home):
             exec(text, names)
         else:
             for line in text.splitlines():
+                line = line.replace("340x256", "56x40")
+                line = re.sub(r"python tools/(\w+)\.py", as_command, line)
                 program, *arguments = shlex.split(line, comments=True)
                 assert program == "tsda" and main(arguments) == 0, line
 
