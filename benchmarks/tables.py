@@ -135,7 +135,9 @@ def table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
 
 def guard_table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
     """A row per run, then each config's means."""
-    rows = [["Config", "Task", "Clips", "Source-only", "Guard's choice", "Which", "No guard", "Oracle"]]
+    rows = [
+        ["Config", "Task", "Clips", "Source-only", "Guard's choice", "Which", "No guard", "Oracle"]
+    ]
     for config in configs:
         runs = [r for r in records if r.config == config]
         columns = [

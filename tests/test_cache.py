@@ -11,8 +11,8 @@ from tsda.cli import main
 def files(tmp_path, monkeypatch):
     """Four files of 1 kB in a cache, the least recently used first."""
     monkeypatch.setenv("TSDA_CACHE", str(tmp_path / "cache"))
-    names = "clips-1/a/0.clip", "features-1/b/1.safetensors", "clips-2/a/2.clip", "clips-2/b/3.clip"
-    paths = [tmp_path / "cache" / name for name in names]
+    names = "clips-1/a/{}.clip", "features-1/b/{}.safetensors", *["clips-2/a/{}.clip"] * 2
+    paths = [tmp_path / "cache" / name.format(f"{n:064}") for n, name in enumerate(names)]
     for age, path in enumerate(paths):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(bytes(1000))
@@ -34,7 +34,7 @@ def test_it_is_shown_and_the_least_used_half_is_pruned(files, capsys):
 
 def test_nothing_but_clips_and_features_is_ever_removed(files):
     own = [
-        files[0].parents[2] / name for name in ("holiday.clip", "weights/a.pth", "clips/a/b.clip")
+        files[0].parents[2] / name for name in ("holiday.clip", "weights/a.pth", "clips-1/a/b.clip")
     ]
     for path in own:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -53,7 +53,7 @@ def test_what_a_live_run_needs_stays_until_it_ends(files):
 def test_a_killed_runs_files_are_free(files):
     leases = files[0].parents[2] / "leases"
     leases.mkdir()
-    (leases / "dead.txt").write_text("clips-1/a/0.clip\n")
+    (leases / "dead.txt").write_text(f"clips-1/a/{files[0].name}\n")
     assert main(["cache", "--prune", "0"]) == 0 and left(files) == []
 
 
@@ -64,7 +64,7 @@ def test_a_run_over_the_limit_finishes_and_evicts_the_others(files, scenes, tmp_
 
 
 def test_a_limit_that_is_no_size_is_named(files, monkeypatch, capsys):
-    assert main(["cache", "--prune", "lots"]) == 1 and left(files) == [0, 1, 2, 3]
+    assert main(["cache", "--prune", "5"]) == 1 and left(files) == [0, 1, 2, 3]
     monkeypatch.setenv("TSDA_CACHE_LIMIT", "-1")
     assert main(["cache"]) == 1
     said = capsys.readouterr().err

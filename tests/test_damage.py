@@ -41,6 +41,15 @@ def test_a_damaged_packet_costs_its_frame(name, ffmpeg, capsys):
     assert f"{name}: lost 1 frame" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+@pytest.mark.parametrize("number", [0, 20])
+def test_a_damaged_key_frame_costs_those_that_need_it(name, number, ffmpeg, capsys):
+    video = ffmpeg(f"PATTERN -c:v libx264 -bf 0 -g 10 {name}")
+    _, packet = packets(video)[number]
+    video.write_bytes(video.read_bytes().replace(packet, b"\xff" * len(packet)))
+    assert f"{name}: lost {50 - extracted(video)} frame" in capsys.readouterr().err
+
+
 def test_packets_dropped_from_a_transport_stream_are_counted(ffmpeg, capsys):
     video = ffmpeg("PATTERN -c:v libx264 -bf 0 a.ts")
     (start, _), _, (end, _) = packets(video)[20:23]

@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -29,11 +30,9 @@ def as_described(video, description):
             np.uint8((255 * (g / 255) ** p).round()) for g, p in zip(greys, powers, strict=True)
         ]
     items = {"rgb": [stored(frame[..., ::-1])[..., ::-1] for frame in frames], "flow": []}
-    apart = round(settings["span"] * settings["fps"])  # The test's videos have that very rate.
-    for field in range(len(greys) - 1):
-        first = min(max(field - apart // 2, 0), len(greys) - 1 - apart)
-        pixels = tsda.flow.tvl1(greys[first], greys[first + apart], settings["preset"]) / apart
-        flow = 127.5 * (1 + pixels / settings["bound"])
+    assert settings["fps"] == 25  # The very rate of the test's videos.
+    for pair in pairwise(greys):
+        flow = 127.5 * (1 + tsda.flow.tvl1(*pair, settings["preset"]) / settings["bound"])
         planes = np.floor(flow + 0.5).clip(0, 255).astype(np.uint8).transpose(2, 0, 1)
         items["flow"].append(np.dstack([stored(plane) for plane in planes]))
     inputs = {}
@@ -51,7 +50,7 @@ def as_described(video, description):
 def test_onnxruntime_gives_what_predict_gives(trainer, adapted, scenes, tmp_path):
     model = adapted
     if trainer == "paper":
-        model = train_tiny(*scenes, tmp_path / "run", **{"test.crops": 10, "extraction.span": 0.04})
+        model = train_tiny(*scenes, tmp_path / "run", **{"test.crops": 10})
     assert main(["export", str(model), "--out", str(tmp_path / "m.onnx")]) == 0
     description = json.loads((tmp_path / "m.json").read_text())
     session, ours = (

@@ -74,11 +74,13 @@ def test_a_run_tests_and_reports_as_it_did(name):
 def test_a_finished_run_resumes_and_keeps_its_files(name, by):
     run, data = Path("runs", name), {"source": "source", "target": "target", "resume": True}
     stored = {path: path.read_bytes() for path in run.glob("*.safetensors")}
+    config = (run / "config.py").read_text()
     if by == "its folder":
         tsda.train(run, **data)
     else:
         tsda.train(name, work_dir=run, cfg_options=read("options.json")[name], **data)
     assert stored == {path: path.read_bytes() for path in run.glob("*.safetensors")}
+    assert (run / "config.py").read_text() == config
 
 
 def test_a_run_that_was_stopped_while_fine_tuning_ends_without_it():

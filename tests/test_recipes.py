@@ -2,9 +2,11 @@
 
 import csv
 import json
+import linecache
 import os
+import runpy
 import shutil
-from itertools import product
+from itertools import count, product
 
 import cv2
 import numpy as np
@@ -23,7 +25,7 @@ from safetensors.torch import load_file
 import tsda
 from tsda.cli import main
 from tsda.datasets.cache import open_videos
-from tsda.encoders import features
+from tsda.encoders import ENCODERS, features
 
 CANDIDATES = ["source_only", "aligned", "balanced", "skewed"]
 
@@ -89,12 +91,72 @@ def test_two_encoders_on_one_modality_are_members_by_name(scenes, tmp_path):
         ({"encoders.mine.type": "Absent"}, "'Absent' is not one of"),
         ({"encoders.mine": SECOND | {"sise": 3}}, "sise: unknown key"),
         ({"test.fusion.mien": 2}, "mien is not one of rgb, flow"),
-        ({"method.type": "CoTraining", "epochs": 6}, "has no epochs, method: remove them"),
+        ({"method.type": "CoTraining", "epochs": 6}, "has no epochs, method"),
     ],
 )
 def test_mistakes_in_a_recipe_get_a_message(scenes, tmp_path, options, message):
     with pytest.raises(tsda.InputError, match=message):
         train_recipe(*scenes, tmp_path, **options)
+
+
+def test_a_test_changes_only_the_weights_that_it_gives(scenes, tmp_path):
+    model = train_recipe(*scenes, tmp_path, **{"encoders.more": SECOND, "test.fusion.more": 0.25})
+    metrics = tsda.test("quick", model, cfg_options={"test.fusion.rgb": 2})
+    assert metrics["fusion"] == {"rgb": 2, "flow": 1.5, "more": 0.25}
+
+
+OWN = """
+import torch
+from tsda.encoders import ENCODERS, Encoder
+
+@ENCODERS.register_module(name="own", force=True)
+class Mean(Encoder):
+    def __init__(self, options):
+        super().__init__(options, "rgb", 16)
+        self.first = self.tied = torch.nn.Linear(3, 3)
+
+    @torch.no_grad()
+    def forward(self, clips):
+        return {}
+"""
+
+
+@pytest.fixture
+def with_own(scenes, tmp_path, monkeypatch):
+    """Trains with an encoder of the user's, whose file returns this."""
+    monkeypatch.setitem(ENCODERS.module_dict, "own", None)
+    runs = count()
+
+    def train(result):
+        (tmp_path / "own.py").write_text(OWN.format(result))
+        linecache.checkcache()
+        runpy.run_path(str(tmp_path / "own.py"), run_name="own")
+        options = {"frozen": None, "encoders.mine.type": "own", "extraction.size": 40}
+        folder = tmp_path / str(next(runs))
+        return tsda.train(
+            "quick", source=scenes[0], target=scenes[1], work_dir=folder, cfg_options=options
+        )
+
+    return train
+
+
+def test_a_users_encoder_loads_by_its_name_and_is_never_stale(with_own):
+    means = "torch.stack([clip.float().mean((0, 2, 3)) for clip in clips])"
+    assert tsda.test(with_own(means))["top1"] == {"mine": 100, "fused": 100}
+    assert tsda.test(with_own(f"0 * {means}"))["top1"]["mine"] == 50
+
+
+@pytest.mark.parametrize(
+    ("result", "message"),
+    [
+        ("torch.stack(clips)", "does not run"),
+        ("[[1]] * len(clips)", "must return a tensor"),
+        ("torch.zeros(len(clips), 2).log()", "features are not finite"),
+    ],
+)
+def test_a_fault_in_a_users_encoder_is_named(with_own, result, message):
+    with pytest.raises(tsda.InputError, match=message):
+        with_own(result)
 
 
 def test_frames_are_stored_as_large_as_the_encoders_read_them(scenes, tmp_path):
@@ -118,6 +180,10 @@ def test_images(name, tmp_path):
 def test_quick_restores_what_is_missing_and_refuses_what_has_changed(scenes, tmp_path):
     model = train_recipe(*scenes, tmp_path, "quick")
     before = model.read_bytes()
+    heads = model.with_stem("aligned").read_bytes()
+    model.with_stem("aligned").unlink()
+    train_recipe(*scenes, tmp_path, "quick", resume=True)
+    assert model.with_stem("aligned").read_bytes() == heads
     for file in (model, tmp_path / "report.html"):
         file.unlink()
     with pytest.raises(tsda.InputError, match="holds a run"):

@@ -3,10 +3,12 @@
 import json
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
 import pytest
+import torch
 from helpers import read_frames, train_recipe, train_tiny, write_pan
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +17,8 @@ import tsda
 from tsda import InputError
 from tsda.apis.extraction import extract_flow
 from tsda.cli import main
+from tsda.encoders import ENCODERS, Encoder
+from tsda.media.decoder import Decoder
 from tsda.media.frames import Frame
 from tsda.media.store import Extraction, open_clip
 from tsda.media.timing import Rates, steps
@@ -25,7 +29,27 @@ RATES = [
     "-vf fps=60",
     "-vf fps=8,fps=30",
     "-vf select='lt(n,12)+not(mod(n,3))' -fps_mode vfr",
+    "-vf fps=25,settb=1/1000,setpts=N+floor(N/10)*390 -enc_time_base 1/1000 -fps_mode vfr",
 ]
+
+
+BY_SPEED = {"frozen.streams": ["flow"], "encoders.flow.type": "Speed"}
+
+
+class Speed(Encoder):
+    """It knows nothing but the motion to the right."""
+
+    def __init__(self, options):
+        super().__init__(options, "flow", 40)
+
+    def forward(self, clips):
+        return torch.stack([clip[:, 0].float().median()[None] for clip in clips])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def registered():
+    with mock.patch.dict(ENCODERS.module_dict, Speed=Speed):
+        yield
 
 
 def pixels_a_step(clip):
@@ -47,13 +71,26 @@ def test_a_pan_has_its_speed_and_its_length_at_any_rate(change, tmp_path, ffmpeg
     assert np.mean(speeds) == pytest.approx(2, abs=0.2) and min(speeds) > 1
 
 
-@given(st.lists(st.floats(0.005, 0.3), min_size=1, max_size=60), st.sampled_from([None, 0.125]))
-def test_steady_motion_is_the_same_in_every_step(waits, span):
+@given(st.lists(st.floats(0.005, 0.3), min_size=1, max_size=60))
+def test_steady_motion_is_the_same_in_every_step(waits):
     times = np.cumsum([0, *waits]).tolist()
-    made = list(steps([Frame(n, seconds, 1) for n, seconds in enumerate(times)], 25, span))
+    made = list(steps([Frame(n, seconds, 1) for n, seconds in enumerate(times)], 25))
     assert len(made) == pytest.approx(max(times[-1] * 25 + 1, 2), abs=0.51)
     for _, (first, second, gain) in made[:-1]:
         assert (second.seconds - first.seconds) * gain == pytest.approx(1 / 25, rel=1e-3)
+
+
+def test_stamps_out_of_order_do_not_stretch_a_video(ffmpeg):
+    ffmpeg("PATTERN -c:v libx264 -bf 3 raw.h264")
+    frames = list(Decoder().frames(ffmpeg("-i raw.h264 -c copy wrapped.mp4"), 0, ()))
+    assert Rates.measure(frames).fps == pytest.approx(25, abs=2)
+
+
+def test_a_raw_stream_has_times_only_if_it_states_a_rate(ffmpeg):
+    def rates(name):
+        return Rates.measure(list(Decoder().frames(ffmpeg(f"PATTERN -vf fps=8 {name}"), 0, ())))
+
+    assert rates("a.h264").fps == 8 and rates("a.mjpeg") is None
 
 
 def test_a_scene_that_stands_still_is_not_taken_for_repeated_frames():
@@ -85,12 +122,12 @@ def speeds(tmp_path_factory):
 
 @pytest.fixture(
     scope="module",
-    params=[{}, {"extraction.fps": None, "extraction.span": None}],
+    params=[{}, {"extraction.fps": None}],
     ids=["timed", "not"],
 )
 def model(request, speeds, tmp_path_factory):
     """One that measures motion in time, and one that took frames as they came, as the papers do."""
-    options = {"frozen.streams": ["flow"]} | request.param
+    options = BY_SPEED | request.param
     folder = tmp_path_factory.mktemp("run")
     return train_recipe(speeds / "source", speeds / "target", folder, "quick", **options)
 
@@ -118,9 +155,17 @@ def test_an_array_has_the_rate_that_its_caller_gives(model, speeds):
         predictor.predict(frames, fps=0)
 
 
-def test_too_low_a_rate_is_named(model, tmp_path, capsys):
-    tsda.load(model).predict(write_pan(tmp_path / "lapse.mkv", fps=2))
-    assert "lapse.mkv: 2 fps" in capsys.readouterr().err
+def test_a_rate_that_cannot_be_relied_on_is_named(model, tmp_path, ffmpeg, capsys):
+    lapse, fast = (write_pan(tmp_path / f"{fps}.mkv", fps=fps) for fps in (2, 500))
+    tsda.load(model).predict_all(lapse, fast, ffmpeg("-i 2.mkv -vf fps=30 held.mp4")).require_all()
+    said = capsys.readouterr().err
+    assert "2.mkv: 2 fps" in said and "held.mp4: 30 fps, but 2 without" in said
+    assert "very high frame rate" in said
+
+
+def test_a_window_of_one_repeated_frame_costs_no_rows(model, ffmpeg):
+    video = ffmpeg("PATTERN -vf fps=5,fps=25 a.mp4")
+    assert len(tsda.load(model).predict_all(video, window=0.2).require_all()) == 10
 
 
 def test_the_papers_configs_take_frames_as_they_come_and_name_other_rates(speeds, tmp_path, capsys):
@@ -133,9 +178,15 @@ def test_the_papers_configs_take_frames_as_they_come_and_name_other_rates(speeds
 def test_stored_clips_of_two_rates_are_brought_to_one(speeds, tmp_path):
     for name in ("source", "new"):
         extract_flow(speeds / name, tmp_path / name, Extraction(preset="fast", size=40))
-    options = {"frozen.streams": ["flow"]}
+    extract_flow(
+        speeds / "target/fast/0.mkv",
+        tmp_path / "new/fast",
+        Extraction(preset="fast", size=40),
+        "rawframes",
+    )
+    (tmp_path / "new/fast/0/clip.json").unlink()  # One without times changes nothing.
     model = train_recipe(
-        tmp_path / "source", tmp_path / "new", tmp_path / "run", "quick", **options
+        tmp_path / "source", tmp_path / "new", tmp_path / "run", "quick", **BY_SPEED
     )
     assert tsda.test(model)["top1"]["fused"] == 100
 

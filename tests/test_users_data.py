@@ -250,6 +250,12 @@ def test_a_table_without_rows(table, text):
         ("a.csv", "path,label,time_start,time_end\nrun1.mp4,run,0,2", "time_start, time_end"),
         ("a.csv", "video;startFrame;label\nrun1.mp4;10;run", "startFrame"),
         ("a.csv", "path,from,to,label\nrun1.mp4,0:01,0:03.5,run", "from, to"),
+        ("a.csv", "path,time,duration,label\nrun1.mp4,1.5,2,run", "time, duration"),
+        (
+            "a.csv",
+            "path,clip_in,clip_out,label\nrun1.mp4,0m01s,0 days 00:00:02,run",
+            "in, clip_out",
+        ),
         ("a.csv", "run1.mp4,1.5,3,run", "columns 2 and 3"),
         ("a.csv", 'video,box\nrun1.mp4,"[{""ranges"": [{""start"": 1}]}]"', "ranges, start"),
         ("a.txt", "Tier\tBegin Time - ss.msec\tEnd Time - ss.msec\nx\t1.2\t3.4", "Begin Time"),
@@ -274,10 +280,23 @@ def test_a_date_is_no_span_and_stop_may_be_a_class(table):
     assert labels(table("run1.mp4,stop\nrun2.mp4,go")) == {"run1.mp4": "stop", "run2.mp4": "go"}
 
 
+@pytest.mark.parametrize("folders", ["train_run test_run train_walk", "kth-train/a kth-test/a"])
+def test_folders_with_a_split_in_their_names_are_not_classes(here, folders):
+    touch(here, *(f"d/{folder}/{n}.mp4" for n, folder in enumerate(folders.split())))
+    with pytest.raises(InputError, match=r"look like splits.*such as d.*train"):
+        domains("d")
+
+
+def test_a_test_folder_beside_a_classs_clips_is_left_out(here):
+    touch(here, "d/run/a.mp4", "d/run/test/b.mp4", "d/walk/c.mp4")
+    assert labels("d") == {"a.mp4": "run", "c.mp4": "walk"}
+
+
 def test_numbered_frames():
     names = ["cam2_10.jpg", "cam2_9.jpg", "cam2_100.jpg", "notes.txt", "._cam2_9.jpg"]
     assert numbered_frames(names) == ["cam2_9.jpg", "cam2_10.jpg", "cam2_100.jpg"]
     assert numbered_frames(["20_a1.png", "10_a1.png"]) == ["10_a1.png", "20_a1.png"]
+    assert numbered_frames(["thumb.jpg", *(frames := [f"{n}.jpg" for n in range(9)])]) == frames
     for names in ([], ["a.png"], ["1.png", "01.png"], ["1.png", "2.jpg"], ["a1.png", "b2.png"]):
         assert numbered_frames(names) == []
 
@@ -330,7 +349,9 @@ def test_the_target_picks_between_a_camera_traps_photos_and_videos(here):
     assert find_kind(here / "d", targets=[here / "cover.png"]) == "image"
 
 
-@pytest.mark.parametrize("typed", ["run.", "Run,", "rnu", "runs", "runn", "'run'"])
+@pytest.mark.parametrize(
+    "typed", ["run.", "Run,", "rnu", "runs", "runn", "'run'", "run*", "ru\u200bn"]
+)
 def test_a_slip_is_a_fault_unless_declared(here, table, typed):
     data = table(f"run1.mp4;run\nrun2.mp4;run\nwalk1.mp4;walk\nwalk2.mp4;{typed}")
     (fault,) = domains(data).slips

@@ -23,7 +23,11 @@ from tsda.files import cache_folder, sweep
 
 DEFAULT_LIMIT = "10GB"
 # Nothing else is ever removed: TSDA_CACHE may name a folder that holds the user's own files too.
-PATTERNS = {"clips": "clips-[0-9]/*/*.clip", "features": "features-[0-9]/*/*.safetensors"}
+_DIGEST = "[0-9a-f]" * 64
+PATTERNS = {
+    "clips": f"clips-[0-9]/*/{_DIGEST}.clip",
+    "features": f"features-[0-9]/*/{_DIGEST}.safetensors",
+}
 
 
 class Item(NamedTuple):
@@ -43,10 +47,11 @@ _lease: ContextVar[_Lease | None] = ContextVar("lease", default=None)
 
 
 def parse_size(text: str, name: str) -> int:
-    try:
-        return TypeAdapter(ByteSize).validate_python(text)
-    except ValidationError:
-        raise InputError(f"{name}: expected a size such as 500MB or 20GB, got {text!r}") from None
+    with suppress(ValidationError):
+        size = TypeAdapter(ByteSize).validate_python(text)
+        if not size or text.strip()[-1].isalpha():  # Nobody means 5 bytes by 5.
+            return size
+    raise InputError(f"{name}: expected a size such as 500MB or 20GB, got {text!r}")
 
 
 def limit() -> int:

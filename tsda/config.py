@@ -32,11 +32,11 @@ Snippets = Annotated[int, Field(ge=1, le=500)]
 Scale = Annotated[float, Field(gt=0, le=1)]
 
 USUAL_FUSION = {"rgb": 1.0, "flow": 1.5}
-TAKEN_NAMES = {"fused", "path", "label", "confidence", "start", "end", "second", "third"}
+TAKEN_NAMES = "fused path label confidence start end second third probabilities".split()
 
 
 def _untaken(name: str) -> str:
-    if name in TAKEN_NAMES or name.endswith("_confidence"):
+    if name in TAKEN_NAMES or name.endswith(("_confidence", "_logits")):
         raise ValueError("the results have a column of this name already")
     return name
 
@@ -150,9 +150,15 @@ class TestingConfig(Schema):
     def weight(self, member: str) -> float:
         return (USUAL_FUSION | self.fusion).get(member, 1.0)
 
+    def overridden_by(self, other: "TestingConfig", members: Collection[str]) -> Self:
+        """With the keys that the other states."""
+        other.require_weights_of(members)
+        stated = other.model_dump(exclude_unset=True)
+        return self.model_copy(update=stated | {"fusion": self.fusion | stated.get("fusion", {})})
+
     def require_weights_of(self, members: Collection[str]) -> None:
         if strange := self.fusion.keys() - {*members, *USUAL_FUSION}:
-            raise ValueError(f"test.fusion: {min(strange)} is not one of {', '.join(members)}")
+            raise InputError(f"test.fusion: {min(strange)} is not one of {', '.join(members)}")
 
 
 class Imports(Schema):
@@ -197,13 +203,16 @@ class RecipeConfig(RunConfig):
     self_training: SelfTrainingConfig = SelfTrainingConfig()
 
     def all_encoders(self) -> dict[str, dict[str, Any]]:
-        return (self.frozen.as_encoders() if self.frozen else {}) | (self.encoders or {})
+        """An entry without a type only changes the options of one of the usual two."""
+        entries = self.frozen.as_encoders() if self.frozen else {}
+        for name, entry in (self.encoders or {}).items():
+            entries[name] = entry if "type" in entry else entries.get(name, {}) | entry
+        return entries
 
     @model_validator(mode="after")
     def _has_encoders(self) -> Self:
         if not self.all_encoders():
             raise ValueError("a recipe needs `frozen` or `encoders`")
-        self.test.require_weights_of(self.all_encoders())
         return self
 
     def for_images(self) -> Self:
@@ -236,7 +245,6 @@ class PaperConfig(RunConfig):
             raise ValueError("inputs.crop is larger than inputs.short_side")
         if "rgb" in self.streams and self.streams["rgb"].length != 1:
             raise ValueError("streams.rgb.length must be 1")
-        self.test.require_weights_of(self.streams)
         return self
 
     def for_images(self) -> Self:

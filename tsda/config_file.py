@@ -60,8 +60,9 @@ class ConfigFile:
         is_recipe = bool(merged.get("frozen") or merged.get("encoders"))
         if is_recipe and (idle := sorted(_PAPER_KEYS & set(merged))):
             raise InputError(
-                f"{self.path.stem} trains no network, so it has no {', '.join(idle)}: remove them. "
-                "It has frozen.backbone, frozen.size, encoders and self_training.rounds"
+                f"{self.path.stem}: a config with frozen or encoders is a recipe, which trains no "
+                f"network and has no {', '.join(idle)}. Remove the one or the other. "
+                "A recipe's network is frozen.backbone"
             )
         config = (RecipeConfig if is_recipe else PaperConfig).check(merged.to_dict(), self.path)
         return config.for_images() if kind == "image" else config

@@ -135,7 +135,7 @@ def _check_files(
 def _stored_bytes(video: Path, decoder: Decoder, settings: Extraction) -> int:
     try:
         frames = list(decoder.frames(video, settings.size, {0}, settings.fps))
-        count = sum(1 for _ in steps(frames, settings.fps, settings.span))
+        count = sum(1 for _ in steps(frames, settings.fps))
     except InputError as error:
         raise InputError(f"{video}: {error}") from None
     first = np.asarray(frames[0].image)

@@ -31,7 +31,7 @@ STEPS = {
     "time": "Without extraction.fps, take the frames as they come; they should come at about "
     "`fps`, where that is given. With it, leave out frames that repeat the one before, and take as "
     "frame i the one nearest to i / extraction.fps seconds. Field i is then between the two frames "
-    "nearest to extraction.span seconds apart (or 1 / extraction.fps) around (i + 0.5) / "
+    "nearest to 1 / extraction.fps seconds apart around (i + 0.5) / "
     "extraction.fps, divided by extraction.fps times the seconds between them.",
     "flow": "A field is tsda.flow.tvl1 between two grey frames, with extraction.preset: without "
     "extraction.fps, field i is from frame i to i + 1. With extraction.flow_size, first scale "

@@ -79,7 +79,7 @@ def build_trainer(
     earlier = begun.get("extraction")
     if earlier and not earlier.get("fps") and not any("fps" in key for key in options):
         # It took frames as they came, as every run with clips of format 1 did, and goes on so.
-        stated = cfg.extraction.model_dump(exclude_unset=True, exclude={"fps", "span", "brighten"})
+        stated = cfg.extraction.model_dump(exclude_unset=True, exclude={"fps", "brighten"})
         extraction = Extraction.check(earlier | stated, cfg.work_dir)
         cfg = cfg.model_copy(update={"extraction": extraction})
     return trainer_for(cfg)(cfg, kind, classes, runtime, begun)

@@ -60,7 +60,7 @@ def test(
     loaded = load_model(model_path)
     card, cfg = loaded.card, file.resolve(loaded.card.kind)
     runtime = choose_runtime(cfg.device, cfg.precision, cfg.workers)
-    protocol = card.test.model_copy(update=cfg.test.model_dump(exclude_unset=True))
+    protocol = card.test.overridden_by(cfg.test, loaded.weights)
     loaded = loaded.under(protocol)
     _refuse_changes(options, card, model_path)
     require_replaceable(folder / SCORES_NAME, is_scores, "--work-dir")

@@ -13,6 +13,8 @@ from tsda.console import log
 from tsda.datasets.clips import TrainingData, check_repeats, identities, open_clips, rates_of
 from tsda.errors import InputError, listed
 from tsda.media.clip import Kind
+from tsda.media.frames import USUAL_FPS
+from tsda.media.timing import NEAR
 from tsda.memory import memory_advice
 from tsda.models.model_file import MODEL_NAME
 from tsda.runs.folder import check_folder
@@ -81,6 +83,12 @@ def _warn_of_other_rates(data: TrainingData) -> None:
         for clip, rates in zip(clips, rates_of(clips), strict=True)
         if learnt and rates and not learnt.covers(rates)
     ]
+    timeless = rates_of(clips).count(None)
+    if learnt and timeless and not 1 / NEAR <= learnt.fps / USUAL_FPS <= NEAR:
+        log.warning(
+            f"Warning: {timeless} clips have no times, and are taken to have the others' "
+            f"{learnt.fps:.3g} fps. If they do not, give their videos in their place"
+        )
     if learnt and far:
         log.warning(
             f"Warning: this run takes frames as they come. The source has {learnt.fps:.3g} fps, so "

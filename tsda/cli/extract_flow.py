@@ -27,12 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="store so many frames a second; else all, as they come",
     )
-    parser.add_argument(
-        "--span",
-        type=float,
-        metavar="SECONDS",
-        help="with --fps: measure motion across this long; one frame's time unless given",
-    )
+    parser.add_argument("--brighten", action="store_true", help="dark frames, for their flow")
     parser.add_argument(
         "--layout",
         choices=("packed", "rawframes"),
@@ -67,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
     from tsda.media.store import Extraction
 
     values = {"preset": args.preset, "size": args.size or args.short_side}
-    values |= {"fps": args.fps, "span": args.span}
+    values |= {"fps": args.fps, "brighten": args.brighten}
     settings = Extraction.check(values, "bad settings")
     outcome = extract_flow(
         args.videos,

@@ -24,8 +24,6 @@ def cached_path(sha256: str, settings: Extraction) -> Path:
         name += "-bright"
     if settings.fps:
         name += f"-{settings.fps}fps"
-    if settings.span:
-        name += f"-span{settings.span}"
     return cache_folder() / f"clips-{FORMAT}" / name / (sha256 + PACKED_SUFFIX)
 
 

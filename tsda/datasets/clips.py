@@ -62,7 +62,7 @@ def open_clips(
     clips = _brought_to(settings, paths, stored)
     if of_model is None and configured.fps and not settings.fps and _differ_in_rate(clips.values()):
         log.info("The stored clips differ in their frame rates, so their flow is computed anew")
-        settings = settings.timed(configured.fps, configured.span)
+        settings = settings.prepared_like(configured)
         clips = _brought_to(settings, paths, stored)
     if far := [path for path in paths if settings.fitted(learnt, clips[path].rates) != settings]:
         for path in far:
@@ -77,7 +77,7 @@ def open_clips(
 def _brought_to(
     settings: Extraction, paths: Sequence[Path], stored: Mapping[Path, StoredClip]
 ) -> dict[Path, StoredClip]:
-    """A stored clip of another timing is extracted again, from its own frames."""
+    """A stored clip whose flow was prepared otherwise is extracted again, from its own frames."""
     clips = {path: stored[path] for path in paths if path in stored and stored[path].fits(settings)}
     if others := [path for path in paths if path not in clips]:
         for path, clip in open_videos(others, settings).items():
@@ -87,9 +87,7 @@ def _brought_to(
 
 def _differ_in_rate(clips: Collection[StoredClip]) -> bool:
     known = [clip.rates for clip in clips if clip.rates]
-    if len(known) < len(clips):
-        return False
-    return max(own.fps for own in known) > NEAR * min(own.distinct_fps for own in known)
+    return bool(known) and max(r.fps for r in known) > NEAR * min(r.distinct_fps for r in known)
 
 
 def rates_of(clips: Sequence[Clip]) -> list[Rates | None]:

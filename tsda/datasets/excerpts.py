@@ -56,7 +56,7 @@ class Cutter:
         self._plans = []
         self.wanted: set[int] = set()  # The frames whose images it needs.
         for stretch in stretches:
-            own = list(steps(stretch, settings.fps, settings.span))
+            own = list(steps(stretch, settings.fps))
             frames = {n: own[n].frame for n in looked_at("rgb", len(own))}
             motions = {n: m for n in sorted(looked_at("flow", len(own))) if (m := own[n].motion)}
             self._plans.append(_Plan(len(own), frames, motions, stretch[-1].number + 1))

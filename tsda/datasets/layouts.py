@@ -38,7 +38,8 @@ def check_layout(
         return
     if splits := _split_folders(inner):
         roles = ("test", "validation") if request.use == "test" else ("train",)
-        best = next((name for role in roles for name in splits if role_of(name) == role), splits[0])
+        fitting = (n for r in roles for n in splits if r in map(role_of, re.split(r"[\W_]+", n)))
+        best = next(fitting, splits[0])
         raise InputError(
             f"{folder}: its folders {', '.join(splits)} look like splits, not classes. "
             f"Give one, such as {folder / best}. {IF_MEANT}"
@@ -72,6 +73,16 @@ def _inner_folders(folder: Path, entries: Sequence[Entry]) -> dict[str, set[str]
 
 def _split_folders(inner: Mapping[str, set[str]]) -> list[str]:
     """One such name among others may be a class, as "train" is among vehicles."""
+    # Such as kth_train beside kth_test, or train_run beside test_run.
+    roles_beside: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for name in inner:
+        words = re.split(r"[\W_]+", name)
+        roles = [role for role in map(role_of, words) if role]
+        if len(roles) == 1 and (rest := tuple(word for word in words if not role_of(word))):
+            roles_beside[rest][roles[0]] = name
+    paired = [own for own in roles_beside.values() if "train" in own and len(own) > 1]
+    if paired:
+        return sorted(name for own in paired for name in own.values())
     named = sorted(filter(role_of, inner))
     nested = {name for name, own in inner.items() if len(own) > 1}
     return named if are_splits(set(inner)) or (nested and nested <= set(named)) else []

@@ -149,8 +149,8 @@ def _read_folder(folder: Path, kind: Kind) -> list[Entry]:
     used = {entry.label for entry in entries}
     if lost := {_subfolder(contents, path, 0) for path in other_kind} - used - {None}:
         log.warning(f"{folder}: these folders hold no {kind}s:{listed(sorted(map(str, lost)), 5)}")
-    splits = [_subfolder(contents, entry.path, 1) for entry in entries]
-    if None not in splits and len(set(splits)) > 1 and are_splits(set(map(str, splits))):
+    splits = [_subfolder(contents, entry.path, 1) or "train" for entry in entries]
+    if len(set(splits)) > 1 and are_splits(set(splits)):
         return [replace(entry, split=split) for entry, split in zip(entries, splits, strict=True)]
     return entries
 

@@ -1,61 +1,56 @@
 """What a user should know about footage that could be read, though not as it should be."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
 from pathlib import Path
 
 from tsda.console import log
 from tsda.errors import listed
 from tsda.media.frames import Damage
 from tsda.media.store import Record
-from tsda.media.timing import SLOWEST_FPS, Rates
+from tsda.media.timing import FASTEST_FPS, SLOWEST_FPS, Rates
 
-SHOWN = 5  # Files under each remark.
+SHOWN = 5  # Files under each remark, but for the damaged ones.
 FIRST_TIMED_FORMAT = 2  # Of stored clips.
 
+DAMAGED = "Warning: these videos are damaged. The frames that decode are used:"
+SLOW = (
+    f"Warning: under {SLOWEST_FPS} frames a second, motion cannot be followed. "
+    "Do not rely on the labels of these:"
+)
+FAST = "Warning: these files state a very high frame rate. If it is wrong, so are their labels:"
+TIMELESS = (
+    "These frames have no times, so they are taken to come at the model's rate. If they do not, "
+    "make videos that state their rate, as with ffmpeg -framerate 8 -i %04d.jpg clip.mp4:"
+)
+RESCALED = (
+    "The model learnt from footage of another frame rate, so the motion of these is scaled to that "
+    "rate:"
+)
 
-@dataclass
+
 class Remarks:
     """Gathered over many files, so that each is said once."""
 
-    damaged: list[str] = field(default_factory=list)
-    timeless: list[Path] = field(default_factory=list)
-    slow: list[str] = field(default_factory=list)
-    rescaled: list[str] = field(default_factory=list)
+    def __init__(self) -> None:
+        self._files: dict[str, list[str]] = defaultdict(list)
 
     def add(self, path: Path, rates: Rates | None, damage: Damage) -> None:
         if any(damage):
-            self.damaged.append(f"{path}: {damage}")
+            self._files[DAMAGED].append(f"{path}: {damage}")
         if rates is None:
-            self.timeless.append(path)
-        elif rates.fps < SLOWEST_FPS:
-            self.slow.append(f"{path}: {rates}")
+            self._files[TIMELESS].append(str(path))
+        elif rates.distinct_fps < SLOWEST_FPS:
+            self._files[SLOW].append(f"{path}: {rates}")
+        elif rates.fps > FASTEST_FPS:
+            self._files[FAST].append(f"{path}: {rates}")
 
     def add_stored(self, path: Path, record: Record | None) -> None:
         if record and record.format >= FIRST_TIMED_FORMAT:
             self.add(path, record.rates, record.damage)
 
     def add_rescaled(self, path: Path, rates: Rates | None) -> None:
-        self.rescaled.append(f"{path}: {rates}")
+        self._files[RESCALED].append(f"{path}: {rates}")
 
     def say(self) -> None:
-        if self.damaged:
-            log.warning(
-                "Warning: these videos are damaged. The frames that decode are used:"
-                + listed(self.damaged, len(self.damaged))
-            )
-        if self.slow:
-            log.warning(
-                f"Warning: under {SLOWEST_FPS} frames a second, motion cannot be followed. "
-                f"Do not rely on the labels of these:{listed(self.slow, SHOWN)}"
-            )
-        if self.timeless:
-            log.info(
-                "These frames have no times, so they are taken to come at the model's rate. If "
-                "they do not, make videos, as with ffmpeg -framerate 8 -i %04d.jpg clip.mp4:"
-                + listed(self.timeless, SHOWN)
-            )
-        if self.rescaled:
-            log.info(
-                "The model learnt from footage of another frame rate, so the motion of these is "
-                f"scaled to that rate:{listed(self.rescaled, SHOWN)}"
-            )
+        for remark, files in self._files.items():
+            log.warning(remark + listed(files, len(files) if remark == DAMAGED else SHOWN))

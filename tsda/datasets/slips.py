@@ -42,6 +42,8 @@ def find_slips(counts: Mapping[str, int], declared: Collection[str]) -> Iterator
 def _bare(name: str) -> str:
     """Without case and punctuation, but for signs that tell 1.5 from 15, and A+ from A-."""
     name = unicodedata.normalize("NFKC", name).casefold()
+    name = "".join(sign for sign in name if unicodedata.category(sign) != "Cf")  # Invisible ones.
+    name = re.sub(r"(?<=[^\W\d]{3})[-*#~^=]+$|^[-*#~^=]+(?=[^\W\d]{3})", "", name)
     return re.sub(r"(?<!\d)[\s_.,;:!?'\"`/\\()]|[\s_.,;:!?'\"`/\\()](?!\d)|-(?=[^\W\d])", "", name)
 
 

@@ -16,9 +16,9 @@ Use = Literal["source", "target", "test", "any"]
 ALL = "all"
 BLANK = "blank"  # The split of a row whose cell is empty.
 ROLES = {
-    "train": "train|training|trainval",
+    "train": "train|training|trainval|tr|trn",
     "validation": "val|valid|validate|validation|dev|development|eval|evaluation",
-    "test": "(public|private)?(test|testing)|holdout|heldout",
+    "test": "(public|private)?(test|testing)|holdout|heldout|te|tst",
 }
 _ROLE_NAMES = {
     role: re.compile(rf"\d*({words})(set|split|data|videos?|images?|imgs?|clips|frames)?\d*")
@@ -152,9 +152,10 @@ def _suited(counts: Mapping[str, int], request: Request) -> list[str]:
             log.info(f"{request.path}: taking its only split, {_counted(counts)}")
         return list(counts)
     purpose = "testing" if request.use == "test" else "training"
+    likely = [name for name in sorted(counts) if not role_of(name)] or sorted(counts)
     raise InputError(
         f"{request.path}: none of its splits is named as one for {purpose}: {_counted(counts)}. "
-        f"Say which to take, as in {request.path}@{'+'.join(sorted(counts)[:2])}, "
+        f"Say which to take, as in {request.path}@{'+'.join(likely[:2])}, "
         f"or {request.path}@{ALL}"
     )
 

@@ -11,6 +11,7 @@ from tsda.errors import InputError, listed
 from tsda.files import each_file
 from tsda.media.clip import Modality
 from tsda.media.frame_folder import numbered_frames
+from tsda.media.frames import USUAL_FPS
 from tsda.media.resizing import Size, stored_size
 from tsda.media.store import FRAME_NAME, Extraction, StoredClip, is_stored, open_clip
 from tsda.schema import differences
@@ -26,7 +27,7 @@ def open_stored(
 ) -> tuple[dict[Path, StoredClip], Extraction]:
     """Those entries that need no extraction. The settings are the model's, theirs, or the config's.
 
-    Only in their timing may clips differ from those settings.
+    Clips may differ from those settings only in what can be made anew from their frames.
     """
     opened = each_file(partial(_open, modalities), entries, "clips")
     clips = {clip.path: clip for clip in opened if clip}
@@ -35,9 +36,10 @@ def open_stored(
         return clips, of_model
     if not clips:
         return clips, configured
-    timings = [clip.record.extraction for clip in clips.values() if clip.record]
-    finest = max(timings, key=lambda own: (own.fps or 0, own.span or 0), default=settings)
-    return clips, settings.timed(finest.fps, finest.span)
+    ways = {clip.settings for clip in clips.values() if clip.record}
+    if len({settings.prepared_like(way) for way in ways}) > 1:
+        return clips, settings.prepared_like(configured).timed(configured.fps or USUAL_FPS)
+    return clips, settings.prepared_like(ways.pop()) if ways else settings
 
 
 def _open(modalities: Collection[Modality], entry: Entry) -> StoredClip | None:
@@ -63,16 +65,18 @@ def _has_stored_names(path: Path) -> bool:
 def _shared(
     clips: Mapping[Path, StoredClip], configured: Extraction, of_model: Extraction | None
 ) -> Extraction:
-    """The settings apart from timing, on which all must agree."""
-    claims: dict[Extraction, object] = {of_model.timed(None): "the model"} if of_model else {}
+    """The settings on which all must agree."""
+    plain = Extraction()
+    claims: dict[Extraction, object] = (
+        {of_model.prepared_like(plain): "the model"} if of_model else {}
+    )
     for path, clip in clips.items():
         if clip.record:
-            claims.setdefault(clip.record.extraction.timed(None), path)
-    settings = next(iter(claims), configured.timed(None))
+            claims.setdefault(clip.settings.prepared_like(plain), path)
+    settings = next(iter(claims), configured.prepared_like(plain))
     if foreign := [clip for clip in clips.values() if clip.record is None]:
         size = _flow_size(foreign, settings.size)
-        measured = {"bound": configured.bound, "size": size, "flow_size": None, "brighten": False}
-        stated = settings.model_copy(update=measured)
+        stated = settings.model_copy(update={"bound": configured.bound, "size": size})
         origin = f"{foreign[0].path} (by its size and the config's extraction.bound)"
         claims.setdefault(stated, origin)
         log.info(f"{len(foreign)} frame folders hold no record; assuming {stated}")

@@ -14,11 +14,11 @@ SAMPLE_ROWS = 200
 
 EDGE_WORDS = {"start", "starts", "begin", "onset", "end", "ends", "stop", "finish"}
 EDGE_TITLE = re.compile(
-    r"(time|frame|t)?(start(ing)?|begin|end(ing)?|stop|offset|from|to|first|last|in|out)"
-    r"(time|timestamp|frame|seconds|secs?|ms|s)?|t[01]|tmin|tmax"
+    r"(time|frame|clip|mark|t)?(start(ing)?|begin|end(ing)?|stop|offset|from|to|first|last|in|out)"
+    r"(time|timestamp|frame|seconds|secs?|ms|s)?|t[01]|tmin|tmax|st|et"
 )
 SPAN_TITLES = {"segment", "segments", "span", "interval", "range", "timerange", "time", "times"}
-_TIME = r"\d+(:\d\d?){0,3}([.,]\d+)? ?(s|ms|sec)?"
+_TIME = r"(\d+ days? )?(\d+ ?(h|m|min) ?){0,2}\d+(:\d\d?){0,3}([.,]\d+)? ?(s|ms|sec)?"
 TIME = re.compile(_TIME)  # Seconds, frames or a clock's time, but not a date.
 SPAN = re.compile(rf"[\[(]?{_TIME}\s*(-|\u2013|,|to)\s*{_TIME}[\])]?")
 EVENT_EDGES = {"START", "STOP", "POINT"}  # BORIS gives each its own row.
@@ -44,7 +44,13 @@ def refuse_json_times(file: Path, texts: Iterable[str]) -> None:
 def refuse_titled_times(file: Path, rows: Sequence[list[str]]) -> None:
     for index, header in enumerate(rows[:TITLE_ROWS]):
         body = rows[index + 1 :]
-        if found := [title for k, title in enumerate(header) if _holds_times(title, body, k)]:
+        found = [title for k, title in enumerate(header) if _holds_times(title, body, k)]
+        titles = list(map(squashed, header))
+        if {"time", "duration"} <= set(titles) and _holds_times(
+            "start", body, titles.index("time")
+        ):
+            found += ["time", "duration"]
+        if found:
             raise spans_fault(file, f"in the columns {', '.join(found)}")
     refuse_json_times(file, (cell for row in rows for cell in row if cell.startswith(("[", "{"))))
 

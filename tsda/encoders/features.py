@@ -1,6 +1,7 @@
 """Run an encoder over clips, and keep the features in the user's cache."""
 
 import hashlib
+import inspect
 import linecache
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -32,15 +33,18 @@ GPU_BATCH = 32  # Clips.
 
 @torch.no_grad()
 def require_working(name: str, encoder: Encoder) -> None:
-    """By a trial on one grey clip."""
+    """By a trial on two grey clips, a square one and a wide one."""
     reader = encoder.reader
-    shape = reader.snippets, reader.planes, reader.short_side, reader.short_side
+    shape = reader.snippets, reader.planes, reader.short_side
+    clips = [torch.full((*shape, n * reader.short_side), 128, dtype=torch.uint8) for n in (1, 2)]
     try:
-        rows = encoder([torch.full(shape, 128, dtype=torch.uint8)])
-    except (AssertionError, RuntimeError, ValueError) as error:
-        raise InputError(f"the encoder {name} does not run ({error}): {encoder.entry()}") from None
-    if rows.ndim != 2 or len(rows) != 1:
-        raise InputError(f"the encoder {name} must give one row a clip, not {tuple(rows.shape)}")
+        rows = encoder(clips)
+    except Exception as error:  # It may be the user's own code.
+        raise InputError(
+            f"the encoder {name} does not run ({error!r}): {encoder.entry()}"
+        ) from None
+    if not isinstance(rows, Tensor) or rows.ndim != 2 or len(rows) != len(clips):
+        raise InputError(f"the encoder {name} must return a tensor with one row for each clip")
 
 
 def features(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -> Tensor:
@@ -85,10 +89,14 @@ def cached_features(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -
         with suppress(FileNotFoundError, SafetensorError):
             rows[file] = load_file(file)["features"]
     if new := {file: clip for file, clip in zip(files, clips, strict=True) if file not in rows}:
-        log.info(f"Computing the {type(encoder).__name__} features of {len(new)} clips")
+        log.info(f"Computing the {encoder.kind} features of {len(new)} clips")
         sweep(folder)
         with progress_bar(f"Encoding {encoder.reader.modality}", len(new)) as advance:
             for file, row in zip(new, encode(encoder, runtime, [*new.values()]), strict=True):
+                if not np.isfinite(row).all():
+                    raise InputError(
+                        f"{new[file].path}: its {encoder.kind} features are not finite"
+                    )
                 rows[file] = row
                 write_bytes(file, save({"features": row}))
                 advance(1)
@@ -97,10 +105,18 @@ def cached_features(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -
 
 def _folder(encoder: Encoder, runtime: Runtime) -> Path:
     facts = [encoder.entry(), encoder.reader, runtime.bf16, weights_digest(encoder)]
-    if not encoder.forward.__module__.startswith("tsda."):  # A user may edit theirs at any time.
-        facts.append(linecache.getlines(encoder.forward.__code__.co_filename))
+    for kind in type(encoder).__mro__:
+        if kind.__module__.partition(".")[0] not in ("tsda", "torch", "builtins"):
+            facts.append(_source(kind))  # A user may edit theirs at any time.
     key = hashlib.sha256(str(facts).encode())
     return cache_folder() / f"features-{FORMAT}" / key.hexdigest()[:32]
+
+
+def _source(kind: type) -> list[list[str]]:
+    """The text of the files, or of the notebook's cells, that hold this class's methods."""
+    methods = filter(inspect.isfunction, vars(kind).values())
+    files = {inspect.unwrap(method).__code__.co_filename for method in methods}
+    return [linecache.getlines(file) for file in sorted(files)]
 
 
 def _fingerprint(encoder: Encoder, clip: Clip) -> str:

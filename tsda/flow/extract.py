@@ -171,7 +171,7 @@ class _Extractor:
                 for name, data in pending.popleft().result():
                     add(name, data)
 
-            remaining = steps(frames, self.settings.fps, self.settings.span)
+            remaining = steps(frames, self.settings.fps)
             for step in remaining:
                 height, width = np.asarray(step.frame.image).shape[:2]
                 chunk = [step, *islice(remaining, CHUNK_PIXELS[self.device] // (height * width))]

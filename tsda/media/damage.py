@@ -24,7 +24,7 @@ class Tally:
         self._kind = container.format.name.split(",")[0]
         self._ends = {stream.index: 0.0}  # Of each stream, in seconds.
         self._waits: Counter[float] = Counter()  # Between frames.
-        self._packets = self._patched = 0
+        self._packets = self._discarded = self._patched = 0
         self.refused = 0  # Packets, by the decoder.
         self.complained = False  # Whether FFmpeg has met anything wrong.
 
@@ -35,6 +35,7 @@ class Tally:
             self._ends[index] = max(self._ends.get(index, 0.0), end)
         if index == self._stream.index and packet.size:
             self._packets += 1
+            self._discarded += packet.is_discard
             self.complained |= packet.is_corrupt
 
     def add_frame(self, frame: av.VideoFrame, wait: float) -> None:
@@ -49,7 +50,10 @@ class Tally:
         frames = self._waits.total()
         if self.refused > frames:
             raise InputError(f"unreadable: only {frames} of {frames + self.refused} frames decode")
-        return Damage(max(self.refused, self._missing()), self._patched)
+        undecoded = self._packets - self._discarded - frames  # All that need a lost key frame.
+        if not (self.complained or self.refused) or undecoded >= frames:  # A packet for each field.
+            undecoded = 0
+        return Damage(max(self.refused, undecoded, self._missing()), self._patched)
 
     def _missing(self) -> int:
         """Frames that the time stamps leave room for. In MPEG-TS there may be no other sign."""

@@ -50,16 +50,13 @@ class Extraction(Schema):
     bound: PositiveInt = 20
     step: Literal[1] = 1
     fps: Annotated[float, Field(ge=0.1, le=1000)] | None = None  # None: frames as they come.
-    span: Annotated[float, Field(gt=0, le=1)] | None = None  # Seconds to measure motion across.
 
-    @model_validator(mode="after")
-    def _span_has_fps(self) -> Self:
-        if self.span and not self.fps:
-            raise ValueError("a span needs an fps")
-        return self
+    def timed(self, fps: float | None) -> Self:
+        return self.model_copy(update={"fps": fps})
 
-    def timed(self, fps: float | None, span: float | None = None) -> Self:
-        return self.model_copy(update={"fps": fps, "span": span})
+    def prepared_like(self, other: "Extraction") -> Self:
+        """With the other's keys that can be applied to stored frames afterwards."""
+        return self.model_copy(update=other.model_dump(include={"fps", "brighten", "flow_size"}))
 
     def fitted(self, trained: Rates | None, footage: Rates | None) -> Self:
         """For a model that took frames as they came: far different footage gets its rate."""
@@ -121,10 +118,13 @@ class StoredClip:
     def rates(self) -> Rates | None:
         return self.record.rates if self.record else None
 
+    @property
+    def settings(self) -> Extraction:
+        return self.record.extraction if self.record else Extraction()
+
     def fits(self, settings: Extraction) -> bool:
-        """Whether it has their timing, or else lacks the frames from which to make that."""
-        own = self.record.extraction if self.record else Extraction()
-        return (own.fps, own.span) == (settings.fps, settings.span) or not self.count("rgb")
+        """Whether its flow is prepared as they say, or it lacks the frames to make other flow."""
+        return self.settings.prepared_like(settings) == self.settings or not self.count("rgb")
 
     def count(self, modality: Modality) -> int:
         series = self.series.get(KINDS[modality][0])

@@ -20,6 +20,10 @@ LONGEST_REPEAT = 0.26  # Seconds. A picture that stays for longer is a scene tha
 REPEAT_CHANGE = 0.3  # A repeat differs by less than this share of the changes on both its sides.
 NEAR = 1.3  # Rates within this factor show motion alike, as do 24 and 30 frames a second.
 SLOWEST_FPS = 4  # Below this, flow cannot follow a person.
+FASTEST_FPS = 300  # Frames that are stamped closer together than this were not filmed so.
+LONGEST_BUNCH = 100  # Frames.
+JUMP_CHANGE = 1.5  # Grey levels. A new key frame of a still scene changes less.
+JUMPS_SHARE = 0.8  # Of all the change in footage that is a slow camera's pictures, each held.
 TOO_SHORT = "too short for flow: it needs 2 frames or more"
 
 
@@ -53,14 +57,14 @@ class Rates(Schema):
             raise InputError(TOO_SHORT)
         fps = 1 / _usual_wait([frame.seconds for frame in frames])
         share = (sum(1 for _ in _distinct(frames)) - 1) / (len(frames) - 1)
-        return cls(fps=_rounded(fps), distinct_fps=_rounded(fps * share))
+        return cls(fps=_rounded(fps), distinct_fps=_rounded(min(fps * share, _jump_rate(frames))))
 
     @classmethod
     def learnt(
         cls, source: Sequence["Rates | None"], target: Sequence["Rates | None"]
     ) -> Self | None:
-        """Of a run's clips: the source's usual rate, and the fewest distinct frames in any."""
-        known = [rates for rates in source if rates]
+        """Of a run's clips: the source's usual rate if known, and the fewest distinct frames."""
+        known = [rates for rates in source if rates] or [rates for rates in target if rates]
         if not known:
             return None
         fewest = min(rates.distinct_fps for rates in (*source, *target) if rates)
@@ -91,14 +95,28 @@ def _usual_wait(times: Sequence[float]) -> float:
     return statistics.fmean(b - a for a, b in pairwise(times) if b - a <= longest)
 
 
-def steps(frames: Iterable[Frame], fps: float | None, span: float | None) -> Iterator[Step]:
+def _jump_rate(frames: Sequence[Frame]) -> float:
+    """Of footage whose pictures each stay for too long to be told from stillness; else infinite."""
+    jumps = [
+        frame
+        for before, frame, after in zip(frames, frames[1:], frames[2:], strict=False)
+        if REPEAT_CHANGE * frame.change > max(before.change, after.change)
+        and frame.change > JUMP_CHANGE
+    ]
+    in_jumps, in_all = (sum(frame.change**2 for frame in own) for own in (jumps, frames))
+    if len(jumps) < 3 or in_jumps < JUMPS_SHARE * in_all:
+        return float("inf")
+    return 1 / statistics.median(b.seconds - a.seconds for a, b in pairwise(jumps))
+
+
+def steps(frames: Iterable[Frame], fps: float | None) -> Iterator[Step]:
     """A step every 1 / `fps` seconds, or without `fps` one for each frame.
 
-    A step's motion is measured across about `span` seconds around it, and scaled to its length.
+    A step's motion is measured between the frames nearest to its ends, and scaled to its length.
     """
     if fps is None:
         return _as_they_come(frames)
-    return _evenly(_distinct(_without_gaps(frames, 1 / fps)), 1 / fps, span or 1 / fps)
+    return _evenly(_distinct(_unbunched(_without_gaps(frames, 1 / fps))), 1 / fps)
 
 
 def _as_they_come(frames: Iterable[Frame]) -> Iterator[Step]:
@@ -121,14 +139,35 @@ def _without_gaps(frames: Iterable[Frame], length: float) -> Iterator[Frame]:
         yield frame._replace(seconds=seconds)
 
 
+def _unbunched(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """Frames stamped as they came over a network lie in bunches. Spread each up to the next."""
+    bunch: list[Frame] = []
+    wait = 0.0
+    for frame in frames:
+        is_apart = bunch and frame.seconds - bunch[-1].seconds > 1 / FASTEST_FPS
+        if is_apart or len(bunch) == LONGEST_BUNCH:
+            wait = (frame.seconds - bunch[0].seconds) / len(bunch)
+            yield from _spread(bunch, wait)
+            bunch = []
+        bunch.append(frame)
+    yield from _spread(bunch, wait) if wait else bunch
+
+
+def _spread(bunch: list[Frame], wait: float) -> Iterator[Frame]:
+    return (own._replace(seconds=bunch[0].seconds + n * wait) for n, own in enumerate(bunch))
+
+
 def _distinct(frames: Iterable[Frame]) -> Iterator[Frame]:
     """Compression makes a repeated frame differ a little, but far less than its neighbours do."""
-    shown = None
+    shown, kept, left_out = -float("inf"), 0, None
     for frame, around in _with_changes_around(frames):
-        is_recent = shown is not None and frame.seconds - shown <= LONGEST_REPEAT
-        if not (is_recent and frame.change < REPEAT_CHANGE * around):
-            shown = frame.seconds
+        if frame.seconds - shown <= LONGEST_REPEAT and frame.change < REPEAT_CHANGE * around:
+            left_out = frame
+        else:
+            shown, kept = frame.seconds, kept + 1
             yield frame
+    if kept == 1 and left_out:  # Flow needs two.
+        yield left_out
 
 
 def _with_changes_around(frames: Iterable[Frame]) -> Iterator[tuple[Frame, float]]:
@@ -159,8 +198,8 @@ def _with_changes_around(frames: Iterable[Frame]) -> Iterator[tuple[Frame, float
         before = [*earlier, frame]
 
 
-def _evenly(frames: Iterator[Frame], length: float, span: float) -> Iterator[Step]:
-    reach = span + 2 * length  # A step depends on no frame further from it, but for the nearest.
+def _evenly(frames: Iterator[Frame], length: float) -> Iterator[Step]:
+    reach = 3 * length  # A step depends on no frame further from it, but for the nearest.
     held: list[Frame] = []
     for number in count():
         start = number * length
@@ -176,9 +215,9 @@ def _evenly(frames: Iterator[Frame], length: float, span: float) -> Iterator[Ste
         if number and middle > end:
             yield Step(_nearest(held, start), None)
             return
-        first = _nearest(held[:-1], min(middle - span / 2, end - span))
+        first = _nearest(held[:-1], min(start, end - length))
         later = [frame for frame in held if frame.number > first.number]
-        second = _nearest(later, first.seconds + span)
+        second = _nearest(later, first.seconds + length)
         gain = round(length / (second.seconds - first.seconds), 6)
         yield Step(_nearest(held, start), Motion(first, second, gain))
 

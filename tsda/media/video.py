@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import av
+import av.format
 import av.logging
 import numpy as np
 from av.container import InputContainer
@@ -15,6 +16,7 @@ from tsda import limits
 from tsda.errors import InputError
 from tsda.media.damage import Tally
 from tsda.media.frames import GLANCE_SIZE, USUAL_FPS, Damage, Decoded
+from tsda.media.timing import GAP_SECONDS
 
 COMPARED_EVERY = 10  # Frames.
 
@@ -95,6 +97,11 @@ def _decode(
     to_rgb, to_grey = VideoReformatter(), VideoReformatter()
     interval = 1 / float(stream.guessed_rate or USUAL_FPS)
     seconds, stamp, first = -interval, None, None
+    is_raw = container.format.flags & av.format.Flags.no_timestamps.value
+    has_times = not is_raw or bool(stream.codec_context.framerate)
+    has_times &= container.format.name not in ("mjpeg", "jpeg_pipe")  # FFmpeg makes up a rate.
+    # With B-frames, stamps are out of order in AVI, and in what was wrapped from a raw stream.
+    is_shuffled = container.format.name == "avi"
     promised, bytes_read = len(stream.index_entries), 0
     for packet in container.demux():
         bytes_read += packet.size
@@ -107,13 +114,15 @@ def _decode(
             frames = _frames_in(packet, stream, tally)
         for frame in frames:
             first = first or frame
-            # Stamps are missing in raw streams, and out of order in AVI files with B-frames.
-            now = _decoding_time(packet) if container.format.name == "avi" else frame.time
+            if not is_shuffled and frame.time is not None and stamp is not None:
+                is_shuffled = 0 < stamp - frame.time < GAP_SECONDS
+                stamp = None if is_shuffled else stamp
+            now = _decoding_time(packet) if is_shuffled else frame.time
             wait = interval if now is None or stamp is None or now <= stamp else now - stamp
             seconds, stamp = seconds + wait, now
             tally.add_frame(frame, wait)
             pictures = partial(_as_displayed, frame, to_rgb), partial(_glance, frame, to_grey)
-            yield Decoded(seconds, *pictures, bytes_read, promised)
+            yield Decoded(seconds if has_times else None, *pictures, bytes_read, promised)
             bytes_read = 0
 
 

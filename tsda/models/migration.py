@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tsda.config import FrozenConfig
 from tsda.media.clip import Modality
+from tsda.models.card import FORMAT
 from tsda.schema import Schema
 
 
@@ -36,4 +37,4 @@ def migrated(values: Any, tensors: dict[str, Tensor], path: Path) -> tuple[Any, 
     for key, tensor in tensors.items():
         member, _, rest = key.partition(".")
         moved[f"{renamed.get(member, member)}.{rest}"] = tensor
-    return (old.model_extra or {}) | {"members": members}, moved
+    return (old.model_extra or {}) | {"format": FORMAT, "members": members}, moved

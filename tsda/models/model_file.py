@@ -28,7 +28,7 @@ def save_model(model: Model, path: Path, heads_only: bool = False) -> None:
     for name, module in model.modules.items():
         for key, tensor in module.state_dict().items():
             if key.startswith("head.") or not heads_only:
-                tensors[f"{name}.{key}"] = tensor.cpu().contiguous()
+                tensors[f"{name}.{key}"] = tensor.cpu().contiguous().clone()  # Some are tied.
     card = model.card.model_copy(update={"heads_only": heads_only})
     write_bytes(path, save(tensors, {"tsda": card.model_dump_json()}))
 
@@ -41,6 +41,8 @@ def model_in(path: Path) -> Path:
 def load_model(path: Path, beside: Model | None = None) -> Model:
     """`beside` is the model of the same run, if that is loaded already."""
     card, tensors = _read(path)
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise InputError(f"{path}: some of its weights are not finite")
     lender = _lender(card, path, beside) if card.heads_only else None
     modules: dict[str, nn.Module] = {}
     classes = len(card.classes)
@@ -53,6 +55,11 @@ def load_model(path: Path, beside: Model | None = None) -> Model:
             encoder = lender.modules[name].encoder if lender else _encoder(name, member, own, path)
             modules[name] = nn.ModuleDict({"encoder": encoder, "head": _head(own, classes, path)})
     return Model(card, modules)
+
+
+def lends_encoders(path: Path, model: Model) -> bool:
+    """Whether this file has the encoders of that model."""
+    return _read(path)[0].encoders_sha256 == model.card.encoders_sha256
 
 
 def _read(path: Path) -> tuple[Card, dict[str, Tensor]]:
@@ -75,7 +82,12 @@ def _read(path: Path) -> tuple[Card, dict[str, Tensor]]:
 def _lender(card: Card, path: Path, beside: Model | None) -> Model:
     """The model that has the encoders of this one."""
     whole = path.with_name(MODEL_NAME)
-    if not beside and whole.is_file() and not _read(whole)[0].heads_only:
+    if path == whole:
+        raise InputError(
+            f"{path} holds only a candidate's heads. Delete it, and `tsda train --resume` restores "
+            "the model. To use a candidate, leave it beside the model and give its own name"
+        )
+    if not beside and whole.is_file():
         beside = load_model(whole)
     ours = card.encoders_sha256, card.members
     if not beside or (beside.card.encoders_sha256, beside.card.members) != ours:
@@ -104,6 +116,6 @@ def _head(tensors: Mapping[str, Tensor], classes: int, path: Path) -> Head:
     parts = [tensors.get(f"head.{part}", Tensor()).float() for part in HEAD_PARTS]
     width = parts[0].numel()
     shapes = [(width,), (width,), (width, classes), (classes,)]
-    if [part.shape for part in parts] != shapes or not all(p.isfinite().all() for p in parts):
+    if [part.shape for part in parts] != shapes:
         raise InputError(f"{path}: one of its heads is damaged")
     return Head(*parts)

@@ -13,6 +13,7 @@ from tsda import ranks
 from tsda.datasets.clips import TrainingData
 from tsda.errors import InputError, listed
 from tsda.files import write_bytes
+from tsda.media.store import Extraction
 from tsda.memory import memory_advice
 from tsda.schema import check_format, differences
 from tsda.trainers import Trainer
@@ -56,7 +57,10 @@ def load_checkpoint(path: Path, run: dict[str, Any], trainer: Trainer) -> list[d
         return []
     check_format(state, FORMAT, path)
     try:
-        if changed := differences(run, {key: state["run"].get(key) for key in run}):
+        stored = {key: state["run"].get(key) for key in run}
+        if stored["extraction"]:  # An older run lacks the newer keys.
+            stored["extraction"] = Extraction(**stored["extraction"]).model_dump()
+        if changed := differences(run, stored):
             raise InputError(
                 f"cannot resume: these differ from the run in {path.parent}:{listed(changed)}"
             )

@@ -12,7 +12,7 @@ from tsda.console import log, log_to
 from tsda.datasets.clips import TrainingData
 from tsda.errors import InputError
 from tsda.files import sweep
-from tsda.models.model_file import MODEL_NAME, save_model
+from tsda.models.model_file import MODEL_NAME, lends_encoders, save_model
 from tsda.runs.checkpoint import describe_run, load_checkpoint, save_checkpoint
 from tsda.runs.findings import FINDINGS_NAME, read_findings, write_findings
 from tsda.runs.folder import CHECKPOINT_NAME, candidate_path, check_folder
@@ -21,6 +21,7 @@ from tsda.runs.report import REPORT_NAME, write_report
 from tsda.runs.survey import survey
 from tsda.runs.trained_on import write_trained_on
 from tsda.runs.verdict import verdict
+from tsda.shipped import SAVED_NAME
 from tsda.trainers import Result, Trainer
 
 
@@ -37,8 +38,14 @@ def complete_run(trainer: Trainer, data: TrainingData, resume: bool) -> None:
             check_folder(cfg, resume)  # Again: extraction may have taken hours.
             sweep(folder)
         records = load_checkpoint(checkpoint, run, trainer)
+        made = [folder / MODEL_NAME, folder / FINDINGS_NAME]
+        made += [candidate_path(folder, name) for name in trainer.candidates]
+        is_whole = ranks.from_leader(all(path.exists() for path in made))
         if ranks.LEADS:
-            save_config(cfg.model_copy(update={"extraction": data.extraction or cfg.extraction}))
+            if not ((folder / MODEL_NAME).exists() and (folder / SAVED_NAME).exists()):
+                save_config(
+                    cfg.model_copy(update={"extraction": data.extraction or cfg.extraction})
+                )
             held.enter_context(log_to(folder / "train.log"))
             write_records = held.enter_context(record_writer(folder, cfg.tensorboard))
         _introduce(trainer, data)
@@ -49,9 +56,6 @@ def complete_run(trainer: Trainer, data: TrainingData, resume: bool) -> None:
             if ranks.LEADS:
                 save_checkpoint(checkpoint, run, trainer, records)
                 write_records(records)
-        made = [folder / MODEL_NAME, folder / FINDINGS_NAME]
-        made += [candidate_path(folder, name) for name in trainer.candidates]
-        is_whole = ranks.from_leader(all(path.exists() for path in made))
         result = None if is_whole else trainer.result(data)
         if ranks.LEADS:
             if not checkpoint.exists():  # The trainer has no epochs.
@@ -73,8 +77,8 @@ def _write_missing(trainer: Trainer, data: TrainingData, result: Result, folder:
     is_new = not (folder / MODEL_NAME).exists()
     for name, model in result.candidates.items():
         if not candidate_path(folder, name).exists():
-            # A model file that is there already may be too old to lend its encoders.
-            save_model(model, candidate_path(folder, name), heads_only=is_new)
+            heads_only = is_new or lends_encoders(folder / MODEL_NAME, model)
+            save_model(model, candidate_path(folder, name), heads_only)
     if is_new:
         save_model(result.model, folder / MODEL_NAME)
     if is_new or not (folder / FINDINGS_NAME).exists():

@@ -26,6 +26,7 @@ class Trainer(ABC):
 
     title: str  # Of its method, for the report.
     config: RunConfig  # With all that was left to the trainer filled in.
+    runtime: Runtime
     modalities: set[Modality]
     candidates: tuple[str, ...] = ()
     # What the verdict can afford: so many target clips, under this protocol.
@@ -37,7 +38,6 @@ class Trainer(ABC):
         self, config: Any, kind: Kind, classes: int, runtime: Runtime, begun: Mapping[str, Any]
     ) -> None:
         """`begun` is the saved config of the run that it continues, or empty."""
-        self.runtime = runtime
 
     @staticmethod
     def uses_target(config: Any) -> bool:

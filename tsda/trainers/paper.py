@@ -32,6 +32,7 @@ class PaperTrainer(Trainer):
     def __init__(
         self, config: Any, kind: Kind, classes: int, runtime: Runtime, begun: Mapping[str, Any]
     ) -> None:
+        config.test.require_weights_of(config.streams)
         if config.batch_size < LEAST_BATCH * ranks.WORLD:
             least = LEAST_BATCH * ranks.WORLD
             raise InputError(f"{ranks.WORLD} processes need a batch_size of {least} or more")

@@ -32,6 +32,7 @@ class RecipeTrainer(Trainer):
     def __init__(
         self, config: Any, kind: Kind, classes: int, runtime: Runtime, begun: Mapping[str, Any]
     ) -> None:
+        config.test.require_weights_of(config.all_encoders())
         torch.manual_seed(config.seed)  # For an encoder without pretrained weights.
         self.encoders = {name: build_encoder(name, e) for name, e in config.all_encoders().items()}
         for name, encoder in self.encoders.items():
