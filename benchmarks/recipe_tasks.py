@@ -1,4 +1,4 @@
-"""Lay out the tasks on which docs/recipes.md measures our recipes, as folders of links.
+"""Lay out the tasks on which docs/results.md measures our recipes, as folders of links.
 
 For each domain D there are also: D_skewed, whose classes fall from 10 to 1; D_half, which lacks
 half of the classes; D_a and D_b, the two halves of each class; D_a_test, the same as D_b; and

@@ -1,4 +1,4 @@
-# Sized for a laptop's CPU. One setting for all tasks: docs/results.md says how it was chosen.
+# Sized for a laptop's CPU. One setting for all tasks, chosen as docs/paper-results.md says.
 epochs = None  # A budget, since a few passes over a small source would leave too weak a teacher.
 video = dict(
     extraction=dict(preset="reference", size=128, bound=20, fps=25),
