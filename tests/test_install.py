@@ -55,3 +55,22 @@ def test_a_folder_that_refuses_is_tried_once(tmp_path, monkeypatch):
         patch.setattr(os, "open", refuse)
         require_writable(tmp_path)
     assert len(tries) == 1
+
+
+def test_a_command_lets_libraries_free_their_objects_on_exit():
+    # Otherwise Triton, which comes with torch on Linux, ends each command with a list of leaks.
+    program = """
+import os
+from tsda.cli import main
+
+class Cycle:
+    def __del__(self, write=os.write):
+        write(2, b"freed")
+
+main(["configs"])
+cycle = Cycle()
+cycle.own = cycle
+del cycle
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert done.stderr == b"freed"

@@ -1,7 +1,6 @@
 """The `tsda` command and the scripts in `tools/`: arguments and printing only."""
 
 import argparse
-import atexit
 import gc
 import sys
 from collections.abc import Callable, Sequence
@@ -39,9 +38,8 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # Python would search all of torch for garbage many times while importing it, and again on exit.
+    # Python would search all of torch for garbage many times while importing it.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     parser = argparse.ArgumentParser(
         "tsda", description="Adapt an action recogniser to new footage."
     )
