@@ -78,12 +78,13 @@ def prepare(
 
 def _warn_of_other_rates(data: TrainingData) -> None:
     clips, learnt = data.source + data.target, data.rates
+    all_rates = rates_of(clips)
     far = [
         f"{getattr(clip, 'video', None) or clip.path}: {rates}"
-        for clip, rates in zip(clips, rates_of(clips), strict=True)
+        for clip, rates in zip(clips, all_rates, strict=True)
         if learnt and rates and not learnt.covers(rates)
     ]
-    timeless = rates_of(clips).count(None)
+    timeless = all_rates.count(None)
     if learnt and timeless and not 1 / NEAR <= learnt.fps / USUAL_FPS <= NEAR:
         log.warning(
             f"Warning: {timeless} clips have no times, and are taken to have the others' "

@@ -38,7 +38,7 @@ def check_layout(
         return
     if splits := _split_folders(inner):
         roles = ("test", "validation") if request.use == "test" else ("train",)
-        fitting = (n for r in roles for n in splits if r in map(role_of, re.split(r"[\W_]+", n)))
+        fitting = (n for r in roles for n in splits if r in map(role_of, _words(n)))
         best = next(fitting, splits[0])
         raise InputError(
             f"{folder}: its folders {', '.join(splits)} look like splits, not classes. "
@@ -71,12 +71,16 @@ def _inner_folders(folder: Path, entries: Sequence[Entry]) -> dict[str, set[str]
     return dict(inner)
 
 
+def _words(name: str) -> list[str]:
+    return re.split(r"[\W_]+", name)
+
+
 def _split_folders(inner: Mapping[str, set[str]]) -> list[str]:
     """One such name among others may be a class, as "train" is among vehicles."""
     # Such as kth_train beside kth_test, or train_run beside test_run.
     roles_beside: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for name in inner:
-        words = re.split(r"[\W_]+", name)
+        words = _words(name)
         roles = [role for role in map(role_of, words) if role]
         if len(roles) == 1 and (rest := tuple(word for word in words if not role_of(word))):
             roles_beside[rest][roles[0]] = name
