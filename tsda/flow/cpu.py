@@ -5,11 +5,8 @@ together, so an iteration is a single sweep through memory. Row 0 and the column
 stay zero, which stands in for every border case of the divergence.
 """
 
-from contextlib import suppress
 from math import floor
-from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import cv2
 import numpy as np
@@ -17,6 +14,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from tsda.flow import lanes, maths
+from tsda.flow.compiled import checksum, kept
 from tsda.flow.lanes import WIDTH, broadcast, lane, load, merge, store, swap_halves
 
 Floats = NDArray[np.float32]
@@ -227,9 +225,8 @@ def _converge(
         count = min(1 + (change > 1.25 * limit) + (change > 4 * limit), iterations - done)
 
 
-def _compile_refine(sources: int) -> Any:
-    """Numba's cache watches this file alone, but also the values that a function closes over."""
-
+def _define_refine(sources: int) -> Any:
+    @kept
     @njit(nogil=True, error_model="numpy")
     def refine(
         first: Floats,
@@ -261,8 +258,6 @@ def _compile_refine(sources: int) -> Any:
                 _copy(state[y + 1, plane], flow[plane, y], width)
         return sources
 
-    with suppress(RuntimeError):  # With no folder to write to, each process compiles it anew.
-        refine.enable_caching()
     return refine
 
 
@@ -272,9 +267,7 @@ def _copy(source: Floats, out: Floats, count: int) -> None:
         out[x] = source[x]
 
 
-refine = _compile_refine(
-    crc32(b"".join(Path(str(m.__file__)).read_bytes() for m in (lanes, maths)))
-)
+refine = _define_refine(checksum(lanes, maths))
 
 
 def shrink(image: Floats, step: float) -> np.ndarray:
