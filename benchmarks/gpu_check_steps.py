@@ -4,6 +4,7 @@ import copy
 import csv
 import json
 import logging
+import os
 import sys
 import time
 import zipfile
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -66,7 +68,8 @@ def compared(
 ) -> Row:
     """`work` gets a device: first the one under test, then "reference", which is the CPU."""
     ours, seconds = timed(partial(work, DEVICE))
-    expected, cpu_seconds = timed(partial(work, "reference"))
+    with mock.patch.dict(os.environ, TSDA_CACHE="reference-cache"):  # Or it would reuse our work.
+        expected, cpu_seconds = timed(partial(work, "reference"))
     return Row(check, seconds, cpu_seconds, float(distance(ours, expected)), limit, against_itself)
 
 
