@@ -1,4 +1,7 @@
-"""The whole extract-flow command, start-up included, against its own kernel on one thread."""
+"""The whole extract-flow command, start-up included, against its own kernel on one thread.
+
+On a GPU, it also times the same command on the CPU.
+"""
 
 import argparse
 import json
@@ -26,6 +29,15 @@ def kernel_seconds(video: Path, preset: str, device: Device) -> tuple[int, float
     return sum(1 for _ in flows(greys, preset, device)), time.perf_counter() - start
 
 
+def command_seconds(videos: Path, preset: str, workers: str, device: Device) -> float:
+    with tempfile.TemporaryDirectory() as out:
+        options = ["--preset", preset, "--workers", workers, "--device", device]
+        command = [sys.executable, "-m", "tsda", "extract-flow", str(videos), out, *options]
+        start = time.perf_counter()
+        subprocess.run(command, check=True)
+        return time.perf_counter() - start
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("videos", type=Path, help="a video, a folder or a list")
@@ -38,13 +50,12 @@ def main() -> None:
     kernel_seconds(videos[0], "fast", args.device)  # Compiles.
     each = (kernel_seconds(video, args.preset, args.device) for video in videos)
     pairs, alone = map(sum, zip(*each, strict=True))
-    with tempfile.TemporaryDirectory() as out:
-        options = ["--preset", args.preset, "--workers", args.workers, "--device", args.device]
-        command = [sys.executable, "-m", "tsda", "extract-flow", str(args.videos), out, *options]
-        start = time.perf_counter()
-        subprocess.run(command, check=True)
-        whole = time.perf_counter() - start
+    whole = command_seconds(args.videos, args.preset, args.workers, args.device)
     rates = {"kernel": pairs / alone, "command": pairs / whole}
+    if args.device == "cuda":
+        kernel_seconds(videos[0], "fast", "cpu")
+        on_cpu = command_seconds(args.videos, args.preset, args.workers, "cpu")
+        rates["command_on_cpu"] = pairs / on_cpu
     print(json.dumps({"pairs": pairs, "pairs_a_second": rates, "ratio": alone / whole}))
 
 

@@ -14,12 +14,13 @@ from numba import config, cuda, float32
 
 from tsda.errors import InputError
 from tsda.flow import maths
+from tsda.flow.compiled import checksum, kept
 from tsda.memory import memory_advice
 
 Array = Any
 
 # A block has 65,536 registers. The simulator starts a real thread for each of its threads.
-BLOCK, LIMITS = ((2, 2), {}) if config.ENABLE_CUDASIM else ((32, 16), {"max_registers": 128})
+BLOCK, LIMITS = ((2, 2), {}) if config.ENABLE_CUDASIM else ((32, 32), {"max_registers": 64})
 THREADS = BLOCK[0] * BLOCK[1]  # A power of two.
 ZERO, HALF = map(np.float32, (0, 0.5))
 
@@ -54,6 +55,7 @@ def require_gpu() -> None:
         ) from error
 
 
+@kept
 @cuda.jit
 def _trial(out: Array) -> None:
     out[0] = 0
@@ -105,6 +107,7 @@ def _at(image: Array, y: int, x: int) -> float:
     return float32(image[min(max(y, 0), image.shape[0] - 1), min(max(x, 0), image.shape[1] - 1)])
 
 
+@kept
 @cuda.jit(fastmath=True, **LIMITS)
 def _resize(images: Array, outs: Array, step_y: float, step_x: float, gain: float) -> None:
     """Bilinear, with OpenCV's sampling positions."""
@@ -171,25 +174,34 @@ def _divergence(px: Array, py: Array, y: int, x: int) -> float:
 
 
 @_device
+def _next_duals(plane: Array, px: Array, py: Array, y: int, x: int) -> tuple[float, float]:
+    dx, dy = _at(plane, y, x + 1) - plane[y, x], _at(plane, y + 1, x) - plane[y, x]
+    return _dual_step(px[y, x], py[y, x], dx, dy)
+
+
+@_device
 def _iterate(flow: Array, work: Array) -> np.float32:
-    """One iteration. Returns the sum of the squared updates of this thread's pixels."""
+    """One iteration. Returns the sum of the squared updates of this thread's pixels.
+
+    All of a pixel's reads come before its first write, so the thread waits for memory only once.
+    """
     u, v, change = flow[0], flow[1], ZERO
     for y in _rows(u):
         for x in _columns(u):
+            old_u, old_v = u[y, x], v[y, x]
             div_u = _divergence(work[PX], work[PY], y, x)
             div_v = _divergence(work[PX + 1], work[PY + 1], y, x)
             ix, iy, rho = work[IX, y, x], work[IY, y, x], work[RHO, y, x]
-            du, dv = _primal_step(u[y, x], v[y, x], ix, iy, rho, div_u, div_v)
-            u[y, x] += du
-            v[y, x] += dv
+            du, dv = _primal_step(old_u, old_v, ix, iy, rho, div_u, div_v)
+            u[y, x], v[y, x] = old_u + du, old_v + dv
             change += du * du + dv * dv
     cuda.syncthreads()
     for y in _rows(u):
         for x in _columns(u):
-            for c in range(2):
-                here, px, py = flow[c, y, x], work[PX + c], work[PY + c]
-                dx, dy = _at(flow[c], y, x + 1) - here, _at(flow[c], y + 1, x) - here
-                px[y, x], py[y, x] = _dual_step(px[y, x], py[y, x], dx, dy)
+            of_u = _next_duals(u, work[PX], work[PY], y, x)
+            of_v = _next_duals(v, work[PX + 1], work[PY + 1], y, x)
+            work[PX, y, x], work[PY, y, x] = of_u
+            work[PX + 1, y, x], work[PY + 1, y, x] = of_v
     return change
 
 
@@ -207,33 +219,46 @@ def _block_sum(value: float, sums: Array) -> float:
     return sums[0]
 
 
-@cuda.jit(fastmath=True, **LIMITS)
-def _refine(
-    firsts: Array,
-    seconds: Array,
-    flows: Array,
-    works: Array,
-    warps: int,
-    iterations: int,
-    epsilon: float,
-    median_every: int,
-) -> None:
-    pair, sums = cuda.blockIdx.x, cuda.shared.array(THREADS, np.float32)
-    first, second, flow, work = firsts[pair], seconds[pair], flows[pair], works[pair]
-    for y in _rows(first):
-        for x in _columns(first):
+@_device
+def _prepare(second: Array, work: Array) -> None:
+    for y in _rows(second):
+        for x in _columns(second):
             for dual in range(PX, PY + 2):
                 work[dual, y, x] = ZERO
             work[GX, y, x] = _centred_difference(_at(second, y, x - 1), _at(second, y, x + 1))
             work[GY, y, x] = _centred_difference(_at(second, y - 1, x), _at(second, y + 1, x))
     cuda.syncthreads()
-    for _ in range(warps):
-        for y in _rows(first):
-            for x in _columns(first):
-                _warp(first, second, flow, work, y, x)
-        for step in range(iterations):
-            if median_every and step % median_every == 0:
-                _filter(flow[0], work[HELD])
-                _filter(flow[1], work[HELD])
-            if _block_sum(_iterate(flow, work), sums) <= epsilon * epsilon * first.size:
-                break
+
+
+def _define_refine(sources: int) -> Any:
+    @kept
+    @cuda.jit(fastmath=True, **LIMITS)
+    def refine_pairs(
+        firsts: Array,
+        seconds: Array,
+        flows: Array,
+        works: Array,
+        warps: int,
+        iterations: int,
+        epsilon: float,
+        median_every: int,
+    ) -> None:
+        _ = sources
+        pair, sums = cuda.blockIdx.x, cuda.shared.array(THREADS, np.float32)
+        first, second, flow, work = firsts[pair], seconds[pair], flows[pair], works[pair]
+        _prepare(second, work)
+        for _ in range(warps):
+            for y in _rows(first):
+                for x in _columns(first):
+                    _warp(first, second, flow, work, y, x)
+            for step in range(iterations):
+                if median_every and step % median_every == 0:
+                    _filter(flow[0], work[HELD])
+                    _filter(flow[1], work[HELD])
+                if _block_sum(_iterate(flow, work), sums) <= epsilon * epsilon * first.size:
+                    break
+
+    return refine_pairs
+
+
+_refine = _define_refine(checksum(maths))
