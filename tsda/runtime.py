@@ -36,7 +36,6 @@ def choose_runtime(name: str, precision: str, workers: int | None) -> Runtime:
     device, cores = _choose_device(name), ranks.usable_cores()
     if device.type == "cuda":
         torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark = True
         native_bf16 = torch.cuda.get_device_capability(device)[0] >= 8
         spare_cores = min(cores - 1, 16)
     else:  # Emulated bf16 is slower than fp32.
