@@ -64,6 +64,8 @@ def main() -> None:
         if inputs[0].shape[0] > 1:  # Not the trial passes with which BN is folded.
             passes.append((backbone, inputs[0].shape, torch.is_grad_enabled()))
 
+    for stream in loop.streams:
+        stream.replayer = None  # A replayed pass calls no hook.
     epoch_seconds(loop, 1)
     hooks = [stream.network.backbone.register_forward_pre_hook(note) for stream in loop.streams]
     seconds, made = epoch_seconds(loop, 2), list(passes)

@@ -22,7 +22,7 @@ from rich.table import Table
 from rich.text import Text
 
 ROOT = Path(__file__).resolve().parents[1]
-STEPS = ("clips", "flow", "gradients", "quick", "paper", "resume", "torchrun")
+STEPS = ("clips", "flow", "gradients", "graphs", "quick", "paper", "resume", "torchrun")
 ALL_SECONDS, STEP_SECONDS = 450, 200  # On a GPU. A CPU takes as long as it needs.
 
 

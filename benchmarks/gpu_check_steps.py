@@ -19,10 +19,12 @@ import numpy as np
 import torch
 from gpu_check import Row
 from render import render_set
+from safetensors.numpy import load_file
 from torch.distributed import run as launcher
 
 import tsda
 from tsda import cli
+from tsda.models import replay
 from tsda.models.bninception import BNInception
 
 Result = TypeVar("Result")
@@ -160,6 +162,33 @@ def train(config: str, options: dict[str, Any], run: str, resume: bool = False) 
     return tsda.train(
         config, source=SOURCE, target=TARGET, work_dir=run, resume=resume, cfg_options=options
     )
+
+
+def graphs() -> Iterator[Row]:
+    """Training with recorded passes, against the same device without them."""
+    options: dict[str, Any] = {"model.pretrained": None, "epochs": 2, "stage1": 0.5, "workers": 0}
+    options |= {"batch_size": 8, "inputs.snippets": 1, "extraction.size": (WIDTH, HEIGHT)}
+    options |= {"epoch_size": 16} if ON_GPU else {"epoch_size": 4, "inputs.crop": 32}
+
+    def weights(config: str, precision: str, side: str) -> list[np.ndarray]:
+        pixels = 0 if side == "reference" else replay.MOST_PIXELS
+        # With this cache, plain passes add their gradients in bf16, and recorded ones in fp32.
+        torch.set_autocast_cache_enabled(side == "cuda")
+        with (
+            mock.patch.object(replay, "MOST_PIXELS", pixels),
+            mock.patch.object(replay._Replay, "apply", wraps=replay._Replay.apply) as replayed,
+        ):
+            model = train(config, options | {"precision": precision}, f"{config}-{side}")
+        if ON_GPU and pixels and not replayed.called:
+            sys.exit(f"{config} replayed no pass")
+        return [tensor for _, tensor in sorted(load_file(model).items()) if tensor.any()]
+
+    for config, precision in (("spcan_small", "fp32"), ("vicatda_small", "bf16")):
+        check, work = (
+            f"{config}: graphs in {precision}, weights",
+            partial(weights, config, precision),
+        )
+        yield compared(check, work, worst_distance, GRADIENT_LIMIT)._replace(cpu_seconds=None)
 
 
 def used(name: str, model: Path) -> Iterator[Row]:

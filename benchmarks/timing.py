@@ -7,6 +7,7 @@ from tsda.apis.options import configured
 from tsda.apis.training import prepare
 from tsda.config import PaperConfig
 from tsda.engine.loop import Loop
+from tsda.media.clip import Kind
 from tsda.trainers.paper import PaperTrainer
 
 
@@ -14,8 +15,8 @@ def shipped_config(name: str, **options: object) -> PaperConfig:
     return cast(PaperConfig, configured(name, options).resolve("video"))
 
 
-def prepared(config: PaperConfig) -> tuple[PaperTrainer, Loop]:
-    trainer, data = prepare(config, "video")
+def prepared(config: PaperConfig, kind: Kind = "video") -> tuple[PaperTrainer, Loop]:
+    trainer, data = prepare(config, kind)
     assert isinstance(trainer, PaperTrainer)
     return trainer, Loop(trainer.streams, data, config)
 

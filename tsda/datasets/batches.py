@@ -7,6 +7,7 @@ from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from tsda.datasets.clips import TrainingData
@@ -80,8 +81,9 @@ class Batch:
         return slice(self.confident, self.confident + self.half)
 
     @property
-    def domain_rows(self) -> list[int]:
-        return [*range(self.half), *range(-self.half, 0)]
+    def domain_rows(self) -> Tensor:
+        """Made on the device: to index with a list, Python would wait for a GPU."""
+        return torch.arange(-self.half, self.half, device=self.labels.device).roll(self.half)
 
 
 class Plan(NamedTuple):

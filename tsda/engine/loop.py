@@ -126,8 +126,7 @@ class Loop:
         self, stream: Stream, batch: Batch, progress: Progress
     ) -> tuple[dict[str, float], Tensor]:
         """One update. Returns the losses of all processes' rows, and this process's logits."""
-        with stream.runtime.autocast():
-            losses, logits, observed = stream.parallel(batch, progress)
+        losses, logits, observed = stream.forward(batch, progress)
         share = batch.half / self.course.half
         terms = torch.stack(list(losses.values())) * share
         (terms.sum() * ranks.WORLD).backward()  # The gradients are averaged over the processes.

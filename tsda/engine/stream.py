@@ -10,14 +10,17 @@ from torch.nn.parallel import DistributedDataParallel
 
 from tsda import ranks
 from tsda.config import PaperConfig
-from tsda.datasets.batches import Draw
+from tsda.datasets.batches import Batch, Draw
 from tsda.datasets.snippets import SnippetReader
 from tsda.engine.optimizer import build_optimizer
 from tsda.media.clip import Modality
 from tsda.methods import find_method
+from tsda.methods.base import Step
+from tsda.methods.schedule import Progress
 from tsda.models import mmaction2
 from tsda.models.backbones import build_backbone, trial_run
 from tsda.models.inference import require_any_size
+from tsda.models.replay import Replayer
 from tsda.models.tsn import TSN
 from tsda.runtime import Runtime
 
@@ -67,10 +70,21 @@ class Stream:
                 broadcast_buffers=False,
                 find_unused_parameters=self.method.target_epochs > 0,
             )
+        alone_on_gpu = runtime.device.type == "cuda" and ranks.WORLD == 1
+        self.replayer = Replayer(self.network.backbone) if alone_on_gpu else None
         self.optimizer = build_optimizer(self.method, config.optimizer)
         self.accuracies: list[float] = []  # On the source rows of each finished epoch.
         self.drawn = 0, 0  # Source clips, and random target clips.
         self.epoch = 0  # The last finished one.
+
+    def forward(self, batch: Batch, progress: Progress) -> Step:
+        """The forward half of a training step."""
+        self.network.stand_in = self.replayer and self.replayer.new_step()
+        try:
+            with self.runtime.autocast():
+                return self.parallel(batch, progress)
+        finally:
+            self.network.stand_in = None
 
     def seed_torch(self, epoch: int) -> None:
         """Initial weights and dropout follow from the seed, the stream and the epoch alone."""

@@ -35,8 +35,8 @@ class DANN(Method):
         self.register_buffer("lambdas", torch.tensor(lambdas, dtype=torch.float64))
 
     def forward(self, batch: Batch, progress: Progress) -> Step:
+        lambdas = self.lambdas.tolist()  # First, while there is no work on a GPU to wait for.
         logits, (_, taps) = forward_batches(self.network, batch, self.options.passes)
-        lambdas = self.lambdas.tolist()
         # The sign goes in the gate and the size in the loss: discriminators always descend.
         factors = [progress.gamma * ((weight > 0) - (weight < 0)) for weight in lambdas]
         heads = zip(self.discriminators, taps[-len(lambdas) :], factors, strict=True)

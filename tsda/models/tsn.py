@@ -1,7 +1,7 @@
 """One stream of a Temporal Segment Network (Wang et al., 2016), with SPCAN's bottleneck."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
@@ -48,6 +48,7 @@ class TSN(nn.Module):
         super().__init__()
         self.backbone, self.channels, self.normalisation = backbone
         self.modality, self.length, self.partial_bn = modality, length, partial_bn
+        self.stand_in: Callable[[Tensor], Sequence[Tensor]] | None = None  # For the backbone.
         self.dropout = nn.Dropout(dropout)
         self.bottleneck = nn.Linear(self.channels[-1], BOTTLENECK) if bottleneck else nn.Identity()
         self.head_shape = BOTTLENECK if bottleneck else self.channels[-1], classes
@@ -113,7 +114,8 @@ class TSN(nn.Module):
         """
         frames = snippets.flatten(0, 1)
         passes = math.ceil(frames[:, 0].numel() / pixels_per_pass) if pixels_per_pass else 1
-        parts = [self.backbone(self._normalised(part)) for part in frames.chunk(passes)]
+        backbone = self.stand_in or self.backbone
+        parts = [backbone(self._normalised(part)) for part in frames.chunk(passes)]
         taps = [torch.cat(tap).unflatten(0, snippets.shape[:2]) for tap in zip(*parts, strict=True)]
         with full_precision(frames):  # bf16 logits would tie in selection.
             features = self.bottleneck(self.dropout(taps[-1].float()))
