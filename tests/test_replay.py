@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from tsda.methods import CAN
 from tsda.models import replay
 from tsda.models.backbones import build_backbone
 from tsda.models.tsn import TSN
@@ -68,3 +69,16 @@ def test_a_backbone_that_cannot_be_recorded_still_trains(network):
     network.backbone.requires_grad_(False)
     step(network, 2)[0].sum().backward()
     assert network.classifier.weight.grad is not None and not network.stand_in.recordable
+
+
+def test_a_users_own_method_or_layer_is_never_replayed(network):
+    class OwnMethod(CAN):
+        pass
+
+    class OwnLayer(torch.nn.Identity):
+        pass
+
+    assert replay.can_replay(CAN(network, CAN.Options()))
+    assert not replay.can_replay(OwnMethod(network, CAN.Options()))
+    network.backbone.model.act1 = OwnLayer()
+    assert not replay.can_replay(CAN(network, CAN.Options()))

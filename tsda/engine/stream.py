@@ -20,7 +20,7 @@ from tsda.methods.schedule import Progress
 from tsda.models import mmaction2
 from tsda.models.backbones import build_backbone, trial_run
 from tsda.models.inference import require_any_size
-from tsda.models.replay import Replayer
+from tsda.models.replay import Replayer, can_replay
 from tsda.models.tsn import TSN
 from tsda.runtime import Runtime
 
@@ -70,8 +70,8 @@ class Stream:
                 broadcast_buffers=False,
                 find_unused_parameters=self.method.target_epochs > 0,
             )
-        alone_on_gpu = runtime.device.type == "cuda" and ranks.WORLD == 1
-        self.replayer = Replayer(self.network.backbone) if alone_on_gpu else None
+        replays = runtime.device.type == "cuda" and ranks.WORLD == 1 and can_replay(self.method)
+        self.replayer = Replayer(self.network.backbone) if replays else None
         self.optimizer = build_optimizer(self.method, config.optimizer)
         self.accuracies: list[float] = []  # On the source rows of each finished epoch.
         self.drawn = 0, 0  # Source clips, and random target clips.

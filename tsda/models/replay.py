@@ -17,6 +17,12 @@ from torch.func import functional_call
 
 # Larger passes keep a GPU busy anyway, and a recording holds on to its memory.
 MOST_PIXELS = 32 * 224**2
+KNOWN_PACKAGES = {"torch", "timm", "tsda"}
+
+
+def can_replay(method: nn.Module) -> bool:
+    """A replay runs no Python, on which a user's own method or layers may rely in each pass."""
+    return all(type(part).__module__.split(".")[0] in KNOWN_PACKAGES for part in method.modules())
 
 
 class Replayer:
