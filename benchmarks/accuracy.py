@@ -4,7 +4,6 @@ A rerun continues where the last one stopped. Without arguments it only rewrites
 """
 
 import argparse
-import csv
 import json
 import os
 import shlex
@@ -16,16 +15,14 @@ from itertools import permutations, product
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from hardware import describe_hardware
-from tables import BANDS, ROOT, Record, add_record, rewrite_docs
+from tables import ROOT, Record, add_record, rewrite_docs
 
 import tsda
 from tsda.cli import exit_code
 from tsda.cli.arguments import positive
 from tsda.errors import InputError, listed
 from tsda.ranks import usable_cores
-from tsda.runs.findings import read_findings
 
 
 class Run(NamedTuple):
@@ -84,23 +81,7 @@ def complete(run: Run, args: argparse.Namespace) -> Record:
         hardware=f"{describe_hardware()}, {threads} {'threads' if threads > 1 else 'thread'} a run",
         version=tsda.__version__,
         seconds=seconds,
-        chosen=read_findings(folder).name,
-        candidates={name: own["fused"] for name, own in metrics.get("candidates", {}).items()},
-        confidence=by_confidence(folder / "scores.csv", sum(metrics["fusion"].values())),
     )
-
-
-def by_confidence(scores: Path, weight: float) -> list[tuple[int, int]]:
-    """In each band of `predict`'s confidence: the clips, and the rightly labelled among them."""
-    with scores.open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
-    logits = np.array(
-        [[v for k, v in row.items() if k.startswith("fused:")] for row in rows], float
-    )
-    confidence = 1 / np.exp((logits - logits.max(1, keepdims=True)) / weight).sum(1)
-    bands = np.digitize(confidence, BANDS[1:])
-    right = np.array([row["label"] == row["fused"] for row in rows])
-    return [(int(sum(bands == n)), int(sum(right[bands == n]))) for n in range(len(BANDS))]
 
 
 def benchmark(args: argparse.Namespace) -> None:

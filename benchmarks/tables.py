@@ -1,7 +1,7 @@
 """The records of benchmark runs, and the docs' tables that follow from them.
 
 A page asks for a table with `<!-- results: SUITE CONFIG... -->` and, further on, `<!-- end -->`.
-In place of `results`, `guard` asks for a recipe's candidates, and `confidence` for its calibration.
+`<!-- awkward: TABLE KIND... -->` asks for one of awkward_tables.py, of videos, images or both.
 """
 
 import re
@@ -9,31 +9,17 @@ import statistics
 import threading
 import tomllib
 from collections.abc import Sequence
-from itertools import pairwise, product
 from pathlib import Path
 
-import numpy as np
-from pydantic import Field
+from awkward_tables import RECORDS, TABLES, read_outcomes
 
 from tsda.files import write_text
 from tsda.schema import Schema
 
 ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = tomllib.loads((ROOT / "benchmarks" / "published.toml").read_text())
-PLACE = re.compile(
-    r"(<!-- (results|guard|confidence): (\S+)(.*?) -->\n).*?(<!-- end -->)", re.DOTALL
-)
+PLACE = re.compile(r"(<!-- (results|awkward): (\S+)(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 MEAN_CLASS_SUITES = {"visda"}
-BANDS = 0, 0.5, 0.7, 0.9  # Of confidence: where each starts.
-DEVELOPMENT = {
-    "ucf:hmdb",
-    "parking_lot:lawn",
-    "lawn:parking_lot",
-    "hmdb5:arid5",
-    "kth_outdoor:arid_dark",
-    "amazon:webcam",
-    "webcam:amazon",
-}
 
 _writing = threading.Lock()
 
@@ -52,9 +38,6 @@ class Record(Schema):
     hardware: str
     version: str
     seconds: int | None = None  # Of training, unless it was resumed.
-    chosen: str | None = None  # By a recipe's guard.
-    candidates: dict[str, float] = Field(default_factory=dict)  # Fused top-1.
-    confidence: list[tuple[int, int]] = Field(default_factory=list)  # Per band: clips, and hits.
 
     @property
     def key(self) -> tuple[str, str, str, int]:
@@ -76,8 +59,10 @@ def rewrite_docs(records: Path, docs: Path, suite: str | None) -> str:
     """Returns the whole table of `suite`."""
 
     def table_of(kind: str, suite: str, configs: Sequence[str]) -> str:
-        make = {"results": table, "guard": guard_table, "confidence": confidence_table}[kind]
-        return make(suite, read_records(records / f"{suite}.jsonl"), configs)
+        if kind == "awkward":
+            outcomes = read_outcomes(records / RECORDS)
+            return markdown(TABLES[suite]([own for own in outcomes if own.kind in configs]))
+        return table(suite, read_records(records / f"{suite}.jsonl"), configs)
 
     for page in docs.glob("*.md"):
         old = page.read_text()
@@ -128,59 +113,12 @@ def table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
             theirs = {} if options else published.get(config, {})
             rows.append(row + [str(theirs.get(task, "-")) for task in printed])
     return (
-        _markdown(rows)
+        markdown(rows)
         + f"{_provenance(suite, records) if records else 'We have not run these.'}\n\n"
     )
 
 
-def guard_table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
-    """A row per run, then each config's means."""
-    rows = [
-        ["Config", "Task", "Clips", "Source-only", "Guard's choice", "Which", "No guard", "Oracle"]
-    ]
-    for config in configs:
-        runs = [r for r in records if r.config == config]
-        columns = [
-            (
-                r.candidates["source_only"],
-                r.top1["fused"],
-                r.candidates["balanced"],
-                max(r.candidates.values()),
-            )
-            for r in runs
-        ]
-        for r, values in zip(runs, columns, strict=True):
-            plain, chosen, *others = (f"{value:.1f}" for value in values)
-            task = f"{_title(r.task)} (dev)" if r.task in DEVELOPMENT else _title(r.task)
-            rows.append(
-                [f"`{config}`", task, str(r.clips), plain, f"**{chosen}**", str(r.chosen), *others]
-            )
-        if len(runs) > 1:
-            plain, chosen, *others = (
-                f"{statistics.mean(c):.1f}" for c in zip(*columns, strict=True)
-            )
-            rows.append([f"`{config}`", "**mean**", "", plain, f"**{chosen}**", "", *others])
-    return _markdown(rows)
-
-
-def confidence_table(suite: str, records: list[Record], configs: Sequence[str]) -> str:
-    """The runs whose guard trusted its pseudo-labels apart from the others."""
-    rows = [["Runs", *(f"{start} to {end}" for start, end in pairwise([*BANDS, 1]))]]
-    for config, warned in product(configs, (False, True)):
-        runs = [
-            r.confidence
-            for r in records
-            if r.config == config and (r.chosen in ("source_only", "aligned")) == warned
-        ]
-        if runs:
-            cells = [f"{hits / n:.0%} of {n}" if n else "-" for n, hits in np.sum(runs, axis=0)]
-            rows.append(
-                [f"`{config}`, {len(runs)} {'with' if warned else 'without'} a warning", *cells]
-            )
-    return _markdown(rows)
-
-
-def _markdown(rows: list[list[str]]) -> str:
+def markdown(rows: list[list[str]]) -> str:
     lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
     return "\n" + "".join(f"| {' | '.join(row)} |\n" for row in lines) + "\n"
 

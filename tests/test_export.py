@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import onnxruntime
 import pytest
-from helpers import read_frames, train_tiny
+from helpers import read_frames, train_tiny, write_blob
 
 import tsda
 from tsda.cli import main
@@ -62,6 +62,10 @@ def test_onnxruntime_gives_what_predict_gives(trainer, adapted, scenes, tmp_path
         prediction = ours.predict(video)
         assert description["classes"][theirs.argmax()] == prediction.label
         assert theirs.max() == pytest.approx(prediction.confidence, abs=2e-3)
+    if trainer == "recipe":
+        frozen = write_blob(tmp_path / "frozen.mkv", 0, 0, [0])
+        said = [session.run(["unknown"], as_described(v, description))[0] for v in (video, frozen)]
+        assert said[0] < 0.5 < said[1]
 
 
 def test_the_description_never_replaces_another_file(adapted, tmp_path, capsys):

@@ -11,7 +11,6 @@ from itertools import count, product
 import cv2
 import numpy as np
 import pytest
-import torch
 from helpers import (
     TINY_FROZEN,
     make_pictures,
@@ -27,7 +26,7 @@ from tsda.cli import main
 from tsda.datasets.cache import open_videos
 from tsda.encoders import ENCODERS, features
 
-CANDIDATES = ["source_only", "aligned", "balanced", "skewed"]
+CANDIDATES = ["source_only", "aligned"]
 
 
 def findings(model):
@@ -35,12 +34,11 @@ def findings(model):
 
 
 def test_every_candidate_is_kept_and_the_encoders_are_stored_once(adapted):
-    metrics, chosen = tsda.test(adapted.parent), findings(adapted)["name"]
+    metrics = tsda.test(adapted.parent)
     assert list(metrics["candidates"]) == CANDIDATES
-    assert metrics["top1"] == metrics["candidates"][chosen] and metrics["top1"]["fused"] == 100
-    whole, heads = load_file(adapted), load_file(adapted.with_stem(chosen))
-    assert heads.keys() == {key for key in whole if ".head." in key} != whole.keys()
-    assert all(torch.equal(tensor, whole[key]) for key, tensor in heads.items())
+    assert metrics["top1"]["fused"] == 100
+    whole, heads = load_file(adapted), load_file(adapted.with_stem("aligned"))
+    assert heads.keys() == {key for key in whole if ".encoder." not in key} != whole.keys()
 
 
 def test_a_candidate_needs_its_own_runs_model_beside_it(adapted, scenes, tmp_path):
@@ -209,13 +207,13 @@ def test_features_are_computed_once_and_are_never_stale(scenes, tmp_path, monkey
         train_recipe(scenes[0], target, tmp_path / str(next(runs)), "quick", **options)
         return len(encoded)
 
-    assert (newly_encoded(), newly_encoded()) == (40, 0)
+    assert (newly_encoded(), newly_encoded()) == (60, 0)
     assert newly_encoded(seed=1) == newly_encoded(**{"frozen.size": 48}) == 20  # Only RGB's change.
     cv2.imwrite(str(target / "down" / "d0" / "img_00003.jpg"), np.zeros((40, 56, 3), np.uint8))
-    assert newly_encoded() == 1
+    assert newly_encoded() == 2  # For RGB and the glance.
     for file in (tmp_path / "cache").rglob("*.safetensors"):
         file.write_bytes(file.read_bytes()[:-4])
-    assert newly_encoded() == 40
+    assert newly_encoded() == 60
 
 
 @pytest.mark.parametrize(
@@ -239,10 +237,8 @@ def test_the_user_is_told_when_adapting_looks_unsafe(scenes, tmp_path, options):
         step, tint = [(2, 0), (0, 2)][n % 2], np.roll([1, 0.6, 0.3], n // 4)
         write_blob(tmp_path / "target" / f"{n}.mkv", *step, [5, n], tint)
     model = train_recipe(scenes[0], tmp_path / "target", tmp_path / "run", **options)
-    assert findings(model)["name"] == "source_only"
-    assert (
-        "did not look safe, so the model is source-only" in model.with_name("train.log").read_text()
-    )
+    log = model.with_name("train.log").read_text()
+    assert "RGB and flow agree hardly more than by chance" in log and "before you rely" in log
 
 
 @pytest.mark.parametrize("config", ["ts_spcan_small", "source_only_small"])
@@ -250,7 +246,7 @@ def test_the_papers_methods_end_with_a_verdict_too(config, domains, tmp_path):
     model = train_tiny(*domains, tmp_path, config)
     log = model.with_name("train.log").read_text().partition("Verdict: ")[2]
     assert all(part in log for part in ("The domains are", "RGB and flow agree", "collapsed"))
-    assert findings(model)["name"] is None and not model.with_stem("source_only").exists()
+    assert not findings(model)["sites"] and not model.with_stem("source_only").exists()
 
 
 def test_frame_folders_of_other_tools_bring_their_size(scenes, tmp_path):
@@ -272,7 +268,7 @@ def test_frame_folders_of_other_tools_bring_their_size(scenes, tmp_path):
 def test_one_stream_in_a_folder_named_like_a_config(scenes, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model = train_recipe(*scenes, "adapt", **{"frozen.streams": ["rgb"]})
-    assert tsda.test("adapt")["candidates"]["balanced"].keys() == {"rgb", "fused"}
+    assert tsda.test("adapt")["candidates"]["aligned"].keys() == {"rgb", "fused"}
     for name in ("checkpoint.pt", model.name):
         model.with_name(name).unlink()
     with pytest.raises(tsda.InputError, match=r"holds findings\.json and no checkpoint"):

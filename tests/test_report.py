@@ -45,13 +45,15 @@ def test_in_a_browser_it_is_whole_and_names_stay_text(run):
         page.goto((run / "report.html").as_uri())
         assert page.title() == "tsda report" and not errors
         assert [url for url in requests if not url.startswith("data:")] == [page.url]
-        assert page.locator("h1 + #verdict li").first.inner_text().startswith("The guard chose")
+        assert page.locator("h1 + #verdict li").first.inner_text().startswith("The domains are")
         widths = page.eval_on_selector_all("img", "all => all.map(one => one.naturalWidth)")
         assert len(widths) >= 4 + 8 and min(widths) > 100
         assert page.locator("#shares tbody th").all_text_contents() == [HOSTILE, "across"]
         assert page.locator("#confusion tbody td").all_text_contents() == ["6", "", "", "6"]
         cells = page.locator("#accuracy tbody td:last-child").all_text_contents()
-        assert cells == [f"{own['fused']:.1f}" for own in metrics["candidates"].values()]
+        assert cells == [
+            f"{own['fused']:.1f}" for own in [*metrics["candidates"].values(), metrics["top1"]]
+        ]
         page.set_viewport_size({"width": 380, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
 

@@ -32,7 +32,11 @@ Snippets = Annotated[int, Field(ge=1, le=500)]
 Scale = Annotated[float, Field(gt=0, le=1)]
 
 USUAL_FUSION = {"rgb": 1.0, "flow": 1.5}
-TAKEN_NAMES = "fused path label confidence start end second third probabilities".split()
+TAKEN_NAMES = (
+    "fused path label confidence start end nearest second third probabilities unknown".split()
+)
+BACKBONE_TYPES = {"xclip": "XClip", "siglip2": "SigLip"}  # Any other is one of timm's.
+BACKBONE_SIDE = 224  # Of those two.
 
 
 def _untaken(name: str) -> str:
@@ -89,11 +93,18 @@ class FrozenConfig(Schema):
     streams: Annotated[tuple[Modality, ...], Field(min_length=1)] = ("rgb", "flow")
     pretrained: str | None = "imagenet"
 
+    @model_validator(mode="after")
+    def _size_fits(self) -> Self:
+        if self.backbone in BACKBONE_TYPES and self.size != BACKBONE_SIDE:
+            raise ValueError(f"{self.backbone} takes the size {BACKBONE_SIDE}; `quick` takes any")
+        return self
+
     def as_encoders(self) -> dict[str, dict[str, Any]]:
-        entries: dict[str, dict[str, Any]] = {
-            "rgb": {"type": "ImageModel", **self.model_dump(exclude={"streams"})},
-            "flow": {"type": "MotionPatches", "snippets": self.snippets},
-        }
+        rgb = {"type": "ImageModel", **self.model_dump(exclude={"streams"})}
+        if self.backbone in BACKBONE_TYPES:
+            rgb = {"type": BACKBONE_TYPES[self.backbone], "snippets": self.snippets}
+            rgb["pretrained"] = self.pretrained
+        entries = {"rgb": rgb, "flow": {"type": "MotionPatches", "snippets": self.snippets}}
         return {name: entry for name, entry in entries.items() if name in self.streams}
 
 

@@ -23,7 +23,7 @@ from tsda.files import cache_folder, digest, require_writable, write_text
 Form = Callable[[Path], bool]  # Whether a file is as tsda writes one. It may raise if it is not.
 
 PREDICTION_TITLES = re.compile(r"path,label,confidence(,start,end)?(,(\w+),\3_confidence)+")
-SCORE_TITLES = re.compile(r"path,label(,\w+)+?,fused")
+SCORE_TITLES = re.compile(r"path,label(,\w+)+?,fused(,unknown)?")
 SHEET_GREY = 230  # Of the margins of show-flow's picture.
 JPEG_ERROR = 12
 
@@ -82,6 +82,8 @@ def _is_prediction(row: Mapping[str, Any]) -> bool:
         PREDICTION_TITLES.fullmatch(",".join(row)) is not None
         and float(row["confidence"]) >= float(row["second_confidence"])
         and row["label"] not in ("", row["second"], row.get("third"))
+        and (row["label"] == row.get("nearest", row["label"]))
+        == (row["confidence"] == row.get("nearest_confidence", row["confidence"]))
     )
 
 

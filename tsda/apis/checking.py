@@ -34,7 +34,7 @@ from tsda.shipped import DEFAULT_CONFIG
 
 FLOW_BYTES_PER_PIXEL = 0.12  # Of both JPEG files of a field.
 STEP_BYTES = 1000  # Of the names and headers of a frame's three files.
-FEATURE_BYTES = 8192  # At most, of a clip's file in the feature cache.
+FEATURE_BYTES = 8192  # About, of each of a clip's files in the feature cache.
 
 
 @dataclass
@@ -129,7 +129,7 @@ def _check_files(
             check_repeats(own)
         if name != "source":
             checked.faults += same_clips(known["source"], own, name)
-    return sum(sizes) + FEATURE_BYTES * len(entries) * len(modalities)
+    return sum(sizes) + FEATURE_BYTES * len(entries) * (len(modalities) + 1)
 
 
 def _stored_bytes(video: Path, decoder: Decoder, settings: Extraction) -> int:

@@ -54,11 +54,17 @@ class Graph(nn.Module):
         self.model, self.parts = model, nn.ModuleList(model.modules.values())
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        members = zip(self.model.members, inputs, strict=True)
-        logits = self.model.logits([member.features_of_one(x) for member, x in members])
+        members = list(zip(self.model.members, inputs, strict=True))
+        features = [member.features_of_one(x) for member, x in members]
+        if self.model.glance:
+            frames = next(x for member, x in members if member.reader.modality == "rgb")
+            features.append(self.model.glance([frames]))
+        logits, unknown = self.model.logits(features), self.model.unknown(features)
         probabilities = self.model.log_probabilities(logits)["fused"].exp()
         fused = logits.pop("fused")
-        return probabilities[0], fused[0], *(own[0] for own in logits.values())
+        outputs = [probabilities, fused, *logits.values()]
+        outputs += [] if unknown is None else [unknown.sigmoid()]
+        return tuple(own[0] for own in outputs)
 
 
 def export(model: PathLike, out: PathLike | None = None) -> Path:
@@ -76,6 +82,7 @@ def export(model: PathLike, out: PathLike | None = None) -> Path:
     card, graph = loaded.card, Graph(loaded)
     inputs = {name: own.reader for name, own in zip(card.members, loaded.members, strict=True)}
     outputs = ["probabilities", "fused_logits", *(f"{name}_logits" for name in loaded.weights)]
+    outputs += ["unknown"] if card.screen else []
     content = _converted(graph.eval().requires_grad_(False), inputs, outputs)
     error = _largest_error(graph, content, inputs)
     if not error <= TOLERANCE:
@@ -130,8 +137,13 @@ def _largest_error(graph: Graph, content: bytes, inputs: dict[str, SnippetReader
     session, errors = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"]), []
     for aspect in ((1, 4 / 3), (16 / 9, 1)):
         tensors = {name: _noise(reader, *aspect) for name, reader in inputs.items()}
-        (theirs,) = session.run(["probabilities"], {k: v.numpy() for k, v in tensors.items()})
-        errors.append(np.abs(theirs - graph(*tensors.values())[0].numpy()).max())
+        theirs, ours = (
+            session.run(None, {k: v.numpy() for k, v in tensors.items()}),
+            graph(*tensors.values()),
+        )
+        for output, one, other in zip(session.get_outputs(), theirs, ours, strict=True):
+            if not output.name.endswith("_logits"):
+                errors.append(np.abs(one - other.numpy()).max())
     return float(np.max(errors))
 
 

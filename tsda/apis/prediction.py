@@ -48,8 +48,8 @@ class Labelled:
 
 
 class Predictor:
-    def __init__(self, model: Model, runtime: Runtime) -> None:
-        self.card, self.classes = model.card, model.card.classes
+    def __init__(self, model: Model, runtime: Runtime, closed_set: bool = False) -> None:
+        self.card, self.classes, self._closed_set = model.card, model.card.classes, closed_set
         self._model, self._scorer = model, Scorer(model, runtime)
         self._decoder, self._pool = Decoder(), ThreadPoolExecutor(ranks.usable_cores())
 
@@ -125,9 +125,10 @@ class Predictor:
         return list(results.values())
 
     def _label(self, batch: Sequence[tuple[Clip, Span]]) -> list[Prediction]:
-        logits = self._model.logits(self._scorer.features([clip for clip, _ in batch]))
+        model, features = self._model, self._scorer.features([clip for clip, _ in batch])
         places = [(clip.path, span) for clip, span in batch]
-        return list(describe(places, self._model.log_probabilities(logits), self.classes))
+        scores, unknown = model.log_probabilities(model.logits(features)), model.unknown(features)
+        return list(describe(places, scores, self.classes, unknown, self._closed_set))
 
     def _open(
         self, entry: Entry, window: float | None, remarks: Remarks
@@ -185,7 +186,9 @@ class Predictor:
         return next(cutter.cut(Path(), frames, self._pool))
 
 
-def load(model: PathLike, device: str = "auto", precision: str = "auto") -> Predictor:
-    return Predictor(
-        load_model(model_in(Path(model))), choose_runtime(device, precision, workers=0)
-    )
+def load(
+    model: PathLike, device: str = "auto", precision: str = "auto", *, closed_set: bool = False
+) -> Predictor:
+    """With `closed_set`, every clip gets one of the classes, and none is called unknown."""
+    loaded = load_model(model_in(Path(model)))
+    return Predictor(loaded, choose_runtime(device, precision, workers=0), closed_set)

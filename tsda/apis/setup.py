@@ -12,6 +12,7 @@ from tsda.datasets.entry import Entry
 from tsda.datasets.gathering import gather_source, gather_target, list_parts
 from tsda.datasets.labels import unknown_classes
 from tsda.datasets.listing import exists
+from tsda.datasets.sites import site_names
 from tsda.errors import InputError, listed
 from tsda.media.clip import Kind
 from tsda.media.store import Extraction
@@ -26,6 +27,7 @@ class Domains(NamedTuple):
     classes: list[str]
     labels: list[int]  # Of the sources.
     slips: list[str]  # Faults in their names.
+    sites: list[str]  # Of the targets.
 
 
 def list_domains(cfg: RunConfig, kind: Kind) -> Domains:
@@ -37,13 +39,15 @@ def list_domains(cfg: RunConfig, kind: Kind) -> Domains:
     parts = list_parts(data_paths(cfg.source), kind, "source")
     # A source-only run shows its target in the verdict, but can do without one.
     wanted = [path for path in data_paths(cfg.target) if uses_target or exists(path)]
-    targets = gather_target(list_parts(wanted, kind, "target"))
+    target_parts = list_parts(wanted, kind, "target")
+    targets = gather_target(target_parts)
     sources, classes, labels, slips = gather_source(parts, cfg.rename_classes, _names(targets))
     if empty := [classes[k] for k in sorted(set(range(len(classes))) - set(labels))]:
         log.warning(
             f"These classes have no source clip; do its labels count from 0?{listed(empty)}"
         )
-    return Domains(sources, targets, classes, labels, slips)
+    sites = site_names(target_parts, classes, cfg.rename_classes)
+    return Domains(sources, targets, classes, labels, slips, [sites[entry] for entry in targets])
 
 
 def _names(entries: list[Entry]) -> set[str]:

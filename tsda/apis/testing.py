@@ -17,7 +17,7 @@ from tsda.console import log
 from tsda.datasets.clips import check_repeats, identities, open_clips
 from tsda.datasets.gathering import gather_test, list_parts
 from tsda.errors import InputError
-from tsda.evaluation.metrics import accuracies
+from tsda.evaluation.metrics import accuracies, all_metrics
 from tsda.evaluation.scores import SCORES_NAME, write_scores
 from tsda.files import write_text
 from tsda.media.clip import Clip, Modality
@@ -70,6 +70,7 @@ def test(
     given = _test_data(cfg, bool(file.options.keys() & {"target", "test_data"}), model_path)
     tested = gather_test(list_parts(given, card.kind, "test"), card.classes, cfg.rename_classes)
     entries, labels, data = tested.entries, np.array(tested.labels), ", ".join(map(str, given))
+    further = tested.classes[len(card.classes) :]
     modalities = set(loaded.reads.values())
     clips, _ = open_clips(entries, modalities, cfg.extraction, card.extraction, card.rates)
     check_repeats(identities(entries, clips))
@@ -80,8 +81,10 @@ def test(
     log.info(f"Testing {model_path} on {data}, on {runtime}: {len(clips)} clips")
 
     features = _features(loaded, runtime, clips)
-    logits = _logits(loaded, features)
-    metrics = accuracies(logits, labels, card.classes)
+    logits, unknown = _logits(loaded, features), loaded.unknown(features)
+    odds = None if unknown is None else unknown.numpy()
+    confidence = loaded.log_probabilities(loaded.logits(features))["fused"].amax(1).exp().numpy()
+    metrics = all_metrics(logits, confidence, odds, labels, card.classes)
     metrics["fusion"] = loaded.weights
     metrics |= {"model": str(model_path), "data": data, "trained_on": trained_on}
     for name, path in _candidates(model_path).items():
@@ -92,7 +95,7 @@ def test(
     if not ranks.LEADS:
         return metrics
     paths = [entries[row].path for row in order]
-    write_scores(folder / SCORES_NAME, paths, labels, logits, card.classes)
+    write_scores(folder / SCORES_NAME, paths, labels, logits, card.classes, further, odds)
     remember(folder / SCORES_NAME)
     write_text(folder / METRICS_NAME, json.dumps(metrics, indent=1) + "\n")
     log.info(f"Wrote {SCORES_NAME} and {METRICS_NAME} in {folder}")
@@ -123,7 +126,7 @@ def _logits(model: Model, features: Sequence[Tensor]) -> dict[str, np.ndarray]:
 
 
 def _candidates(model: Path) -> dict[str, Path]:
-    """The models among which the guard chose this one. Every machine must have them."""
+    """The models that a recipe keeps beside this one. Every machine must have them."""
     here = candidates_in(model.parent) if model.name == MODEL_NAME else {}
     everywhere = ranks.gather(set(here))
     return {name: path for name, path in here.items() if all(name in own for own in everywhere)}

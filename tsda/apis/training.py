@@ -11,6 +11,7 @@ from tsda.cache import leased
 from tsda.config import RunConfig
 from tsda.console import log
 from tsda.datasets.clips import TrainingData, check_repeats, identities, open_clips, rates_of
+from tsda.datasets.sites import group_sites
 from tsda.errors import InputError, listed
 from tsda.media.clip import Kind
 from tsda.media.frames import USUAL_FPS
@@ -69,7 +70,8 @@ def prepare(
     target = sorted(clips[len(sources) :], key=lambda clip: clip.identity)
     source, labels = [clip for clip, _ in labelled], [label for _, label in labelled]
     if trainer.uses_target(cfg):
-        data = TrainingData(listing.classes, source, labels, target, extraction)
+        sites = group_sites(clips[len(sources) :], listing.sites)
+        data = TrainingData(listing.classes, source, labels, target, extraction, sites=sites)
     else:
         data = TrainingData(listing.classes, source, labels, [], extraction, only_surveyed=target)
     _warn_of_other_rates(data)

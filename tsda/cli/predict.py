@@ -14,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="a file, a folder or a list")
     parser.add_argument("--out", type=Path, metavar="FILE", help=".csv or .json; else a table")
     parser.add_argument("--window", type=float, metavar="SECONDS", help="label as a timeline")
+    parser.add_argument("--closed-set", action="store_true", help="never say unknown")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     add_imports_argument(parser)
 
@@ -32,7 +33,8 @@ def run(args: argparse.Namespace) -> None:
             raise InputError(f"--out would overwrite the input {args.out}")
         require_replaceable(args.out, is_predictions, "--out")
     import_modules(args.custom_imports)
-    labelled = tsda.load(args.model, args.device).predict_all(*args.inputs, window=args.window)
+    model = tsda.load(args.model, args.device, closed_set=args.closed_set)
+    labelled = model.predict_all(*args.inputs, window=args.window)
     rows = [prediction.as_row() for prediction in labelled.predictions]
     if rows and ranks.LEADS:
         table = [list(rows[0]), *(list(row.values()) for row in rows)]

@@ -10,6 +10,7 @@ from tsda.console import log
 from tsda.datasets.cache import open_videos
 from tsda.datasets.entry import Entry, is_video, kind_of
 from tsda.datasets.remarks import Remarks
+from tsda.datasets.sites import Site
 from tsda.datasets.stored import open_stored
 from tsda.errors import InputError, listed
 from tsda.files import each_file
@@ -29,6 +30,7 @@ class TrainingData:
     target: list[Clip]
     extraction: Extraction | None  # None for images.
     only_surveyed: list[Clip] = field(default_factory=list)  # The target, if training needs none.
+    sites: list[Site] = field(default_factory=list)  # The target again, by where it is from.
 
     def facts(self, modalities: Collection[Modality]) -> dict[str, Any]:
         """What a model that reads these must record."""
@@ -116,4 +118,7 @@ def check_repeats(identities: Mapping[Path, str]) -> None:
     if doubled:
         raise InputError(f"these are one video in two forms; keep one form:{listed(doubled, 5)}")
     if repeats:
-        log.warning(f"These are copies of one file, and each counts:{listed(repeats, 5)}")
+        log.warning(
+            "These are copies of one file. A recipe learns from one; elsewhere each counts:"
+            + listed(repeats, 5)
+        )

@@ -8,10 +8,17 @@ from typing import NamedTuple
 
 from tsda.console import log
 from tsda.datasets.entry import Entry
-from tsda.datasets.labels import CLASSES_NAME, class_numbers, declared_classes, merged_classes
+from tsda.datasets.labels import (
+    CLASSES_NAME,
+    class_names,
+    class_numbers,
+    declared_classes,
+    merged_classes,
+    not_among,
+)
 from tsda.datasets.layouts import check_layout, warn_of_splits
 from tsda.datasets.listing import list_entries
-from tsda.datasets.slips import find_slips
+from tsda.datasets.slips import find_slips, is_misspelt
 from tsda.datasets.splits import Request, Use
 from tsda.errors import InputError, listed
 from tsda.media.clip import Kind
@@ -49,9 +56,25 @@ def gather_source(
 
 
 def gather_test(parts: Sequence[Part], classes: list[str], rename: Mapping[str, str]) -> Labelled:
+    """Further classes follow the model's. Their clips are those that it should call unknown."""
     for data, entries in parts:
         check_layout(Request(data, [], "test"), entries, rename, classes)
-    return _numbered(parts, classes, rename)
+    names = [class_names(*part, classes, rename) for part in parts]
+    found = {name for own in names for name in own}
+    further = sorted(found - set(classes))
+    where = ", ".join(str(data) for data, _ in parts)
+    if len(further) == len(found):
+        raise InputError(not_among(where, further, classes))
+    declared = {name for data, _ in parts for name in declared_classes(data)}
+    undeclared = [name for name in further if name not in declared]
+    if slips := [n for n in undeclared if any(is_misspelt(n, own) for own in classes)]:
+        advice = f"If they are further classes, name all the classes in a {CLASSES_NAME}"
+        raise InputError(f"{not_among(where, slips, classes)}\n{advice}")
+    if further:
+        log.warning(f"Scored as unknown, since {not_among(where, further, classes)}")
+    numbers = {name: number for number, name in enumerate(classes + further)}
+    pairs = _once_each(parts, [[numbers[name] for name in own] for own in names])
+    return Labelled([e for e, _ in pairs], classes + further, [label for _, label in pairs], [])
 
 
 def _numbered(parts: Sequence[Part], classes: list[str], rename: Mapping[str, str]) -> Labelled:

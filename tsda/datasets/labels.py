@@ -71,6 +71,24 @@ def class_numbers(
     data: Path, entries: Sequence[Entry], classes: Sequence[str], rename: Mapping[str, str]
 ) -> list[int]:
     """Each entry's position in `classes`."""
+    names = class_names(data, entries, classes, rename)
+    numbers = {name: number for number, name in enumerate(classes)}
+    if unknown := sorted(set(names) - numbers.keys()):
+        raise InputError(not_among(data, unknown, classes))
+    return [numbers[name] for name in names]
+
+
+def not_among(data: object, names: Sequence[str], classes: Sequence[str]) -> str:
+    return (
+        f"{data} has classes that are not among {', '.join(classes)} "
+        f"(--cfg-options rename_classes.THEIRS=OURS maps one):{listed(names)}"
+    )
+
+
+def class_names(
+    data: Path, entries: Sequence[Entry], classes: Sequence[str], rename: Mapping[str, str]
+) -> list[str]:
+    """Each entry's class, spelt as in `classes` if it is one of those."""
     _require_labels(data, entries)
     stated = dict(enumerate(declared_classes(data)))
     meanings = stated or _number_meanings(entries, classes, rename)
@@ -80,7 +98,7 @@ def class_numbers(
         match = _match(_renamed(name, rename), classes)
         return None if match is None else classes.index(match)
 
-    numbers, unknown = [], set()
+    names = []
     for entry in entries:
         name = entry.label
         if isinstance(name, int):
@@ -95,16 +113,9 @@ def class_numbers(
                     f"{entry.origin}: label {entry.label} is the model's {name!r}, but the clip is "
                     f"in {folder!r}; name the list's classes in {CLASSES_NAME} beside it"
                 )
-        if (number := position(str(name))) is None:
-            unknown.add(str(name))
-        else:
-            numbers.append(number)
-    if unknown:
-        raise InputError(
-            f"{data} has classes that are not among {', '.join(classes)} "
-            f"(--cfg-options rename_classes.THEIRS=OURS maps one):{listed(sorted(unknown))}"
-        )
-    return numbers
+        number = position(str(name))
+        names.append(str(name) if number is None else classes[number])
+    return names
 
 
 def unknown_classes(

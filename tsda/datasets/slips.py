@@ -39,6 +39,12 @@ def find_slips(counts: Mapping[str, int], declared: Collection[str]) -> Iterator
             yield max(slips, key=lambda slip: slip.likely)
 
 
+def is_misspelt(typed: str, meant: str) -> bool:
+    """Whether the one name is most likely the other."""
+    typed, meant = _bare(typed), _bare(meant)
+    return typed == meant or _edit(typed, meant) in ("typical", "inner letter")
+
+
 def _bare(name: str) -> str:
     """Without case and punctuation, but for signs that tell 1.5 from 15, and A+ from A-."""
     name = unicodedata.normalize("NFKC", name).casefold()

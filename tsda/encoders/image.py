@@ -1,14 +1,11 @@
 """A pretrained image model's features, averaged over a clip's frames."""
 
-import math
-
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from tsda.config import Side
 from tsda.encoders.base import ENCODERS, Encoder
-from tsda.flow.stored import BRIGHT_ENOUGH, DARKEST
+from tsda.encoders.frames import squared
 
 
 @ENCODERS.register_module()
@@ -30,13 +27,7 @@ class ImageModel(Encoder):
         self.register_buffer("std", torch.tensor(colour["std"]).view(3, 1, 1))
 
     def forward(self, clips: list[Tensor]) -> Tensor:
-        frames = torch.cat([self._prepared(clip) for clip in clips])
+        frames = torch.cat([squared(clip, self.options.size) for clip in clips])
+        frames = (frames - self.mean) / self.std
         features = self.model(frames.contiguous(memory_format=torch.channels_last))
         return features.float().unflatten(0, (len(clips), -1)).mean(1)
-
-    def _prepared(self, frames: Tensor) -> Tensor:
-        """The whole frame, squeezed into a square: the action may be at its edge."""
-        size = self.options.size, self.options.size
-        x = functional.interpolate(frames / 255, size, mode="bilinear", antialias=True)
-        gamma = math.log(BRIGHT_ENOUGH) / x.mean().clamp(DARKEST, BRIGHT_ENOUGH).log()
-        return (x**gamma - self.mean) / self.std

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from tsda.config import InputConfig, Length, MemberName, TestingConfig
 from tsda.media.clip import Kind, Modality
@@ -11,7 +11,7 @@ from tsda.media.timing import Rates
 from tsda.models.normalisation import Normalisation
 from tsda.schema import Schema
 
-FORMAT = 3
+FORMAT = 4
 
 
 class NetworkCard(Schema):
@@ -28,6 +28,13 @@ class EncoderCard(Schema):
     encoder: dict[str, Any]  # As in a config's `encoders`.
 
 
+class ScreenCard(Schema):
+    """Of a model that tells unknown clips."""
+
+    sites: PositiveInt
+    least_change: NonNegativeFloat  # A clip whose glance has less is blank or frozen.
+
+
 class Card(Schema):
     format: int = FORMAT
     classes: Annotated[list[str], Field(min_length=2, max_length=100_000)]
@@ -35,6 +42,7 @@ class Card(Schema):
     extraction: Extraction | None  # None in a model of images.
     rates: Rates | None = None  # Of its training clips, if it took their frames as they came.
     test: TestingConfig
+    screen: ScreenCard | None = None
     encoders_sha256: str | None = None  # Of their weights.
     heads_only: bool = False  # The encoders are then in the run's model file, beside this one.
 

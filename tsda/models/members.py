@@ -49,12 +49,12 @@ class NetworkMember:
         views = evaluation_views(snippets, self.reader.modality, self.reader.crop, self._crops)
         return self.body(torch.stack(list(views))).features.mean(0, keepdim=True)
 
-    def logits(self, features: Tensor) -> Tensor:
+    def logits(self, features: Tensor, sites: Tensor) -> Tensor:
         """The classifier is linear, so these are the mean logits of the snippets and crops."""
         classifier = self.body.classifier
         return functional.linear(features, classifier.weight.cpu(), classifier.bias.cpu())
 
-    def as_classified(self, features: Tensor) -> Tensor:
+    def as_classified(self, features: Tensor, sites: Tensor) -> Tensor:
         return features
 
 
@@ -65,8 +65,9 @@ def _read_out(output: Output) -> dict[str, Tensor]:
 class EncoderMember:
     """An encoder, with the head that a recipe has fitted."""
 
-    def __init__(self, name: str, encoder: Encoder, head: Head) -> None:
-        self.name, self.body, self._head = name, encoder, head
+    def __init__(self, name: str, encoder: Encoder, head: Head, screen: Head | None = None) -> None:
+        """The `screen` scores how well known a clip is."""
+        self.name, self.body, self._head, self.screen = name, encoder, head, screen
         self.reader = self.body.reader
 
     def extractor(self, runtime: Runtime, cached: bool) -> Extractor:
@@ -76,13 +77,15 @@ class EncoderMember:
     def features_of_one(self, snippets: Tensor) -> Tensor:
         return self.body([snippets])
 
-    def logits(self, features: Tensor) -> Tensor:
+    def require_width(self, features: Tensor) -> None:
         if features.shape[1] != len(self._head.scale):
             raise InputError(f"the encoder {self.name} has changed since this model was trained")
-        return self._head(features)
 
-    def as_classified(self, features: Tensor) -> Tensor:
-        return self._head.centred(features)
+    def logits(self, features: Tensor, sites: Tensor) -> Tensor:
+        return self._head(features, sites)
+
+    def as_classified(self, features: Tensor, sites: Tensor) -> Tensor:
+        return self._head.centred(features, sites)
 
 
 Member = NetworkMember | EncoderMember

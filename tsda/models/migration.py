@@ -1,5 +1,6 @@
-"""Model files of formats 1 and 2, in the terms of format 3."""
+"""Model files of earlier formats, in the terms of the present one."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,15 @@ class _OldCard(Schema):
 
 
 def migrated(values: Any, tensors: dict[str, Tensor], path: Path) -> tuple[Any, dict[str, Tensor]]:
+    if values["format"] < 3:
+        values, tensors = _with_members(values, tensors, path)
+    of_a_site = [key for key in tensors if re.fullmatch(r"\w+\.head\.(centre|weight|bias)", key)]
+    return values | {"format": FORMAT}, tensors | {key: tensors[key][None] for key in of_a_site}
+
+
+def _with_members(
+    values: Any, tensors: dict[str, Tensor], path: Path
+) -> tuple[Any, dict[str, Tensor]]:
     old = _OldCard.check(values, path)
     encoders = old.frozen.as_encoders() if old.frozen else {}
     members: dict[str, Any] = {name: {"encoder": entry} for name, entry in encoders.items()}
@@ -37,4 +47,4 @@ def migrated(values: Any, tensors: dict[str, Tensor], path: Path) -> tuple[Any, 
     for key, tensor in tensors.items():
         member, _, rest = key.partition(".")
         moved[f"{renamed.get(member, member)}.{rest}"] = tensor
-    return (old.model_extra or {}) | {"format": FORMAT, "members": members}, moved
+    return (old.model_extra or {}) | {"members": members}, moved

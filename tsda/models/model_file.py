@@ -27,7 +27,7 @@ def save_model(model: Model, path: Path, heads_only: bool = False) -> None:
     tensors = {}
     for name, module in model.modules.items():
         for key, tensor in module.state_dict().items():
-            if key.startswith("head.") or not heads_only:
+            if not (heads_only and key.startswith("encoder.")):
                 tensors[f"{name}.{key}"] = tensor.cpu().contiguous().clone()  # Some are tied.
     card = model.card.model_copy(update={"heads_only": heads_only})
     write_bytes(path, save(tensors, {"tsda": card.model_dump_json()}))
@@ -45,15 +45,16 @@ def load_model(path: Path, beside: Model | None = None) -> Model:
         raise InputError(f"{path}: some of its weights are not finite")
     lender = _lender(card, path, beside) if card.heads_only else None
     modules: dict[str, nn.Module] = {}
-    classes = len(card.classes)
     for name, member in card.members.items():
         prefix = f"{name}."
         own = {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
         if isinstance(member, NetworkCard):
-            modules[name] = _network(member, classes, own, path)
+            modules[name] = _network(member, len(card.classes), own, path)
         else:
             encoder = lender.modules[name].encoder if lender else _encoder(name, member, own, path)
-            modules[name] = nn.ModuleDict({"encoder": encoder, "head": _head(own, classes, path)})
+            roles = ("head", "screen") if card.screen else ("head",)
+            heads = {role: _head(own, role, card, path) for role in roles}
+            modules[name] = nn.ModuleDict({"encoder": encoder, **heads})
     return Model(card, modules)
 
 
@@ -112,10 +113,11 @@ def _encoder(name: str, card: EncoderCard, tensors: Mapping[str, Tensor], path: 
     return encoder
 
 
-def _head(tensors: Mapping[str, Tensor], classes: int, path: Path) -> Head:
-    parts = [tensors.get(f"head.{part}", Tensor()).float() for part in HEAD_PARTS]
-    width = parts[0].numel()
-    shapes = [(width,), (width,), (width, classes), (classes,)]
+def _head(tensors: Mapping[str, Tensor], role: str, card: Card, path: Path) -> Head:
+    parts = [tensors.get(f"{role}.{part}", Tensor()).float() for part in HEAD_PARTS]
+    width, classes = parts[0].numel(), len(card.classes)
+    sites = card.screen.sites if card.screen else 1
+    shapes = [(width,), (sites, width), (sites, width, classes), (sites, classes)]
     if [part.shape for part in parts] != shapes:
         raise InputError(f"{path}: one of its heads is damaged")
     return Head(*parts)

@@ -28,17 +28,27 @@ _FREE_KEYS |= {"test", "tensorboard", "device", "precision", "workers"}
 
 def describe_run(trainer: Trainer, data: TrainingData) -> dict[str, Any]:
     """Everything that a resumed run must share with the one that it continues."""
-
-    def summary(items: Sequence[object]) -> str:
-        return f"{len(items)} clips ({hashlib.sha256(json.dumps(items).encode()).hexdigest()[:12]})"
-
     settings = trainer.config.model_dump(exclude=_FREE_KEYS) | trainer.settings()
     return settings | {
         "extraction": data.extraction and data.extraction.model_dump(),
         "classes": data.classes,
-        "source": summary([(c.identity, y) for c, y in zip(data.source, data.labels, strict=True)]),
-        "target": summary([clip.identity for clip in data.target]),
+        "source": _summary(
+            [(c.identity, y) for c, y in zip(data.source, data.labels, strict=True)]
+        ),
+        "target": _summary([clip.identity for clip in data.target]),
+        "sites": _sites(trainer, data),
     }
+
+
+def _sites(trainer: Trainer, data: TrainingData) -> list[str] | None:
+    """Only a recipe tells several apart."""
+    if len(data.sites) < 2 or not trainer.candidates:
+        return None
+    return [_summary([clip.identity for clip in site.clips]) for site in data.sites]
+
+
+def _summary(items: Sequence[object]) -> str:
+    return f"{len(items)} clips ({hashlib.sha256(json.dumps(items).encode()).hexdigest()[:12]})"
 
 
 def save_checkpoint(

@@ -11,7 +11,7 @@ from tsda.evaluation.agreement import Agreement
 from tsda.files import write_text
 from tsda.schema import Schema, check_format
 
-FORMAT = 1
+FORMAT = 2
 FINDINGS_NAME = "findings.json"
 
 
@@ -37,6 +37,21 @@ class Sample(Schema):
     examples: dict[str, list[Example]]
 
 
+class SiteFindings(Schema):
+    """A recipe's, of one site of the target."""
+
+    name: str
+    clips: int  # Without copies.
+    clarity: float  # Of the source's classes there, from 0 to 1.
+    plenty: float  # Of its clips, likewise.
+    # Of a sample of its clips:
+    unknown: float  # The share that is called so.
+    counts: list[int]  # Of the others, in each class.
+    confidence: float  # The mean.
+    changed: float  # The share that the source-only model labels otherwise.
+    agreement: Agreement | None  # Of RGB and flow, before they taught each other.
+
+
 class Findings(Schema):
     format: int = FORMAT
     method: str
@@ -44,7 +59,9 @@ class Findings(Schema):
     source_clips: int
     target_clips: int
     source_shares: list[float]
-    name: str | None = None  # Of the guard's choice. The papers' methods have no guard.
+    sites: list[SiteFindings] = Field(default_factory=list)  # The papers' methods have none.
+    # A recipe's run of format 1 chose one of its candidates:
+    name: str | None = None
     reason: str = ""
     trusted: bool = True
     sample: Sample | None = None

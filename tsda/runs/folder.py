@@ -9,7 +9,7 @@ from tsda.errors import InputError
 from tsda.files import require_writable
 from tsda.models.model_file import MODEL_NAME
 from tsda.outputs import is_metrics, is_records, is_trained_on, require_replaceable
-from tsda.recipes.self_training import CANDIDATES
+from tsda.recipes.adaptation import CANDIDATES
 from tsda.runs.curves import RECORDS_NAME
 from tsda.runs.findings import FINDINGS_NAME
 from tsda.runs.report import METRICS_NAME, REPORT_NAME
@@ -17,7 +17,8 @@ from tsda.runs.trained_on import TRAINED_ON_NAME
 from tsda.shipped import SAVED_NAME
 
 CHECKPOINT_NAME = "checkpoint.pt"
-STORED_CANDIDATES = *CANDIDATES, "fine_tuned"  # Only runs with a model of format 2 have the last.
+# Only runs with a model of format 2 or 3 have the last three.
+STORED_CANDIDATES = *CANDIDATES, "balanced", "skewed", "fine_tuned"
 
 
 def candidate_path(folder: Path, name: str) -> Path:

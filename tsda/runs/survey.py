@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tsda.datasets.clips import TrainingData
+from tsda.datasets.sites import Site
 from tsda.evaluation.agreement import Agreement
 from tsda.evaluation.evidence import agreement, class_shares, domain_gap, has_collapsed
 from tsda.evaluation.predictions import describe
@@ -18,7 +19,8 @@ from tsda.media.clip import Clip
 from tsda.media.resizing import resize, stored_size
 from tsda.models.fusion import fuse_by_modality
 from tsda.models.model import Logits, Model, Scorer
-from tsda.runs.findings import Example, Findings, Sample
+from tsda.recipes.guard import Grounds
+from tsda.runs.findings import Example, Findings, Sample, SiteFindings
 from tsda.trainers import Result, Trainer
 
 SOURCE_CLIPS = 150
@@ -38,7 +40,28 @@ def survey(trainer: Trainer, data: TrainingData, result: Result) -> Findings:
         target_clips=len(target),
         source_shares=(np.bincount(data.labels, minlength=len(data.classes)) / len(data.labels)),
         sample=_sample(trainer, data, target[: trainer.survey_clips], result) if target else None,
-        **(result.choice._asdict() if result.choice else {}),
+        sites=[
+            _of_site(trainer, result, *own) for own in zip(data.sites, result.grounds, strict=False)
+        ],
+    )
+
+
+def _of_site(trainer: Trainer, result: Result, site: Site, grounds: Grounds) -> SiteFindings:
+    model, aligned = result.model, result.candidates["aligned"]
+    clips = site.clips[: trainer.survey_clips]
+    features = Scorer(model, trainer.runtime, cached=True).features(clips)
+    logits, odds = model.logits(features), model.unknown(features)
+    assert odds is not None
+    fused = logits["fused"]
+    return SiteFindings(
+        name=_as_text(site.name),
+        clips=len(site.clips),
+        **grounds._asdict(),
+        unknown=float((odds > 0).float().mean()),
+        counts=fused.argmax(1)[odds <= 0].bincount(minlength=fused.shape[1]).tolist(),
+        confidence=float(model.log_probabilities(logits)["fused"].amax(1).exp().mean()),
+        changed=1 - agreement(result.before.logits(features)["fused"], fused).alike,
+        agreement=_of_modalities(aligned, aligned.logits(features)),
     )
 
 
@@ -70,13 +93,13 @@ def _sample(trainer: Trainer, data: TrainingData, target: list[Clip], result: Re
         mapped_classes=labels + fused.argmax(1)[:MAPPED_CLIPS].tolist(),
         mapped_sources=n,
         maps=[_mapped(points[: n + MAPPED_CLIPS]) for points in (before, after)],
-        examples=_examples(target, logits, model),
+        examples=_examples(target, logits, model.unknown([own[n:] for own in last]), model),
     )
 
 
 def _joined(model: Model, features: list[Tensor]) -> Tensor:
-    pairs = zip(model.members, features, strict=True)
-    return torch.cat([functional.normalize(own.as_classified(rows)) for own, rows in pairs], 1)
+    pairs, sites = zip(model.members, features, strict=False), model.sites(features)
+    return torch.cat([functional.normalize(m.as_classified(rows, sites)) for m, rows in pairs], 1)
 
 
 def _of_modalities(model: Model, logits: Logits) -> Agreement | None:
@@ -93,10 +116,15 @@ def _mapped(points: Tensor) -> list[list[float]]:
     return tsne.fit_transform(points.numpy()).astype(float).round(2).tolist()
 
 
-def _examples(clips: list[Clip], logits: Logits, model: Model) -> dict[str, list[Example]]:
+def _examples(
+    clips: list[Clip], logits: Logits, unknown: Tensor | None, model: Model
+) -> dict[str, list[Example]]:
     unnamed = [(Path(), None)] * len(clips)
-    predictions = describe(unnamed, model.log_probabilities(logits), model.card.classes)
-    ranked = sorted(zip(clips, predictions, strict=True), key=lambda pair: pair[1].confidence)
+    predictions = describe(unnamed, model.log_probabilities(logits), model.card.classes, unknown)
+    by_confidence = sorted(
+        zip(clips, predictions, strict=True), key=lambda pair: pair[1].confidence
+    )
+    ranked = [pair for pair in by_confidence if not pair[1].is_unknown]
     torn = [
         pair for pair in ranked[EXAMPLES:] if len({g.label for g in pair[1].streams.values()}) > 1
     ]
@@ -106,6 +134,7 @@ def _examples(clips: list[Clip], logits: Logits, model: Model) -> dict[str, list
         "least sure": ranked,
         "streams disagree": torn,
         "surest": sorted(surest.values(), key=lambda pair: -pair[1].confidence),
+        "called unknown": [pair for pair in reversed(by_confidence) if pair[1].is_unknown],
     }
     return {
         name: [
@@ -117,8 +146,13 @@ def _examples(clips: list[Clip], logits: Logits, model: Model) -> dict[str, list
 
 
 def _named(clip: Clip) -> str:
-    """As the user knows it, and as text: a file's name need not be UTF-8."""
-    return str(getattr(clip, "video", None) or clip.path).encode(errors="replace").decode()
+    """As the user knows it."""
+    return _as_text(getattr(clip, "video", None) or clip.path)
+
+
+def _as_text(path: object) -> str:
+    """A file's name need not be UTF-8."""
+    return str(path).encode(errors="replace").decode()
 
 
 def _thumbnail(clip: Clip) -> str:

@@ -8,7 +8,7 @@ from tsda.config import RunConfig, TestingConfig
 from tsda.datasets.clips import TrainingData
 from tsda.media.clip import Kind, Modality
 from tsda.models.model import Model
-from tsda.recipes.guard import Choice
+from tsda.recipes.guard import Grounds
 from tsda.runtime import Runtime
 
 Record = dict[str, Any]  # Of one stream's epoch.
@@ -17,8 +17,8 @@ Record = dict[str, Any]  # Of one stream's epoch.
 class Result(NamedTuple):
     model: Model
     before: Model  # As it was before it met the target.
-    candidates: dict[str, Model]  # Those that it was chosen among, if any.
-    choice: Choice | None
+    candidates: dict[str, Model]  # To compare it with, if any.
+    grounds: list[Grounds]  # A recipe's, for each site.
 
 
 class Trainer(ABC):

@@ -104,7 +104,7 @@ class PaperTrainer(Trainer):
             for modality, network in networks.items()
         }
         card = Card(members=members, test=self.config.test, **data.facts(self.modalities))
-        return Result(Model(card, networks), Model(card, self._untrained), {}, None)
+        return Result(Model(card, networks), Model(card, self._untrained), {}, [])
 
     def _networks(self) -> dict[Any, TSN]:
         return {stream.modality: stream.network for stream in reversed(self.streams)}

@@ -1,27 +1,29 @@
-"""Fit heads on the encoders' features, and let the guard choose among them."""
+"""Fit heads on the encoders' features, for each site of the target."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch.nn import ModuleDict, functional
+from torch.nn import ModuleDict
 
 from tsda import ranks
 from tsda.config import RecipeConfig
 from tsda.datasets.clips import TrainingData
 from tsda.encoders import Encoder, build_encoder
 from tsda.encoders.features import cached_features, require_working
+from tsda.encoders.glance import glance_beside
 from tsda.errors import InputError
 from tsda.media.clip import Clip, Kind
 from tsda.media.store import Extraction
-from tsda.models.card import Card, EncoderCard
+from tsda.models.card import Card, EncoderCard, ScreenCard
 from tsda.models.model import Model
-from tsda.recipes.guard import Choice, choose
-from tsda.recipes.self_training import CANDIDATES, Candidate, SelfTraining
-from tsda.recipes.space import best_space
+from tsda.recipes.adaptation import CANDIDATES, Adaptation, Heads, adapt
+from tsda.recipes.source import Clips, Source
 from tsda.runtime import Runtime
 from tsda.trainers.base import Result, Trainer
 from tsda.weights import weights_digest
+
+GLANCE = ""  # Beside the encoders' names, none of which is empty.
 
 
 class RecipeTrainer(Trainer):
@@ -54,38 +56,70 @@ class RecipeTrainer(Trainer):
         return sum(t.nbytes for own in self.encoders.values() for t in own.state_dict().values())
 
     def result(self, data: TrainingData) -> Result:
-        def extract(clips: Sequence[Clip]) -> dict[str, torch.Tensor]:
-            return {n: cached_features(e, self.runtime, clips) for n, e in self.encoders.items()}
+        labelled = list(
+            {
+                (c.identity, y): (c, y) for c, y in zip(data.source, data.labels, strict=True)
+            }.values()
+        )
+        labels = torch.tensor([label for _, label in labelled])
+        if len(labels.unique()) < 2:
+            raise InputError("a recipe needs source clips of two classes or more")
+        source = self.encode([clip for clip, _ in labelled])
+        sites = [self.encode(site.clips) for site in data.sites]
+        adaptation = ranks.from_leader(
+            self.adapt(self.learn(source, labels, len(data.classes)), sites)
+            if ranks.LEADS
+            else None
+        )
+        facts = data.facts(self.modalities)
+        return self.assemble(
+            adaptation, encoders_sha256=weights_digest(*self.encoders.values()), **facts
+        )
 
-        features = ranks.sharded_rows(extract, data.source + data.target)
-        candidates, choice = ranks.from_leader(self._fit(features, data) if ranks.LEADS else None)
+    def encode(self, clips: Sequence[Clip]) -> Clips:
+        encoders = dict(self.encoders)
+        if glance := glance_beside(encoder.reader for encoder in encoders.values()):
+            encoders[GLANCE] = glance
+
+        def extract(own: Sequence[Clip]) -> dict[str, torch.Tensor]:
+            return {name: cached_features(e, self.runtime, own) for name, e in encoders.items()}
+
+        features = ranks.sharded_rows(extract, clips)
+        glances = features.pop(GLANCE, None)
+        return Clips(features, glances)
+
+    def learn(self, clips: Clips, labels: torch.Tensor, classes: int) -> Source:
+        optional = {name: encoder.optional for name, encoder in self.encoders.items()}
+        return Source(clips, labels, classes, optional)
+
+    def adapt(self, source: Source, sites: Sequence[Clips]) -> Adaptation:
+        fusion = {name: self.config.test.weight(name) for name in self.encoders}
+        return adapt(source, sites, fusion, self.config.self_training)
+
+    def assemble(self, adaptation: Adaptation, **facts: Any) -> Result:
+        """`facts` are further keys of the card."""
         card = Card(
             members={name: EncoderCard(encoder=own.entry()) for name, own in self.encoders.items()},
             test=self.config.test,
-            encoders_sha256=weights_digest(*self.encoders.values()),
-            **data.facts(self.modalities),
+            screen=ScreenCard(sites=len(adaptation.grounds), least_change=adaptation.least_change),
+            **facts,
         )
-        models = {}
-        for name, candidate in candidates.items():
-            parts = {
-                n: {"encoder": e, "head": candidate.heads[n]} for n, e in self.encoders.items()
-            }
-            models[name] = Model(card, {n: ModuleDict(own) for n, own in parts.items()})
-        return Result(models[choice.name], models["source_only"], models, choice)
 
-    def _fit(
-        self, features: Mapping[str, torch.Tensor], data: TrainingData
-    ) -> tuple[dict[str, Candidate], Choice]:
-        one_hot = functional.one_hot(torch.tensor(data.labels), len(data.classes)).float()
-        spaces = {}
-        for name, rows in features.items():
-            source, target = rows.split([len(data.source), len(data.target)])
-            spaces[name] = best_space(source, one_hot, target, self.encoders[name].optional)
-        weights = {name: self.config.test.weight(name) for name in spaces}
-        reads = {name: encoder.reader.modality for name, encoder in self.encoders.items()}
-        training = SelfTraining(spaces, one_hot.any(0), weights, self.config.self_training)
-        candidates = training.candidates()
-        return candidates, choose(candidates, training.weights, reads)
+        def model(heads: Heads) -> Model:
+            modules = {}
+            for name, encoder in self.encoders.items():
+                parts = {
+                    "encoder": encoder,
+                    "head": heads[name],
+                    "screen": adaptation.screens[name],
+                }
+                modules[name] = ModuleDict(parts)
+            return Model(card, modules)
+
+        candidates = {name: model(heads) for name, heads in adaptation.candidates.items()}
+        return Result(
+            model(adaptation.heads), candidates["source_only"], candidates, adaptation.grounds
+        )
 
 
 def _sized_for(encoders: Iterable[Encoder], stated: Extraction) -> Extraction:

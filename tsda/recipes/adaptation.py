@@ -1,0 +1,140 @@
+"""A recipe's steps in order: from the source and each site's clips to the model's heads."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tsda.config import SelfTrainingConfig
+from tsda.models.fusion import fuse
+from tsda.models.head import Head
+from tsda.recipes.census import take_census
+from tsda.recipes.guard import Grounds, weigh
+from tsda.recipes.ridge import Extension
+from tsda.recipes.scenes import copy_weights
+from tsda.recipes.self_training import self_train
+from tsda.recipes.source import Clips, Source
+from tsda.recipes.space import Space, as_rows
+from tsda.recipes.unknown import Expected
+
+CANDIDATES = "source_only", "aligned"  # Kept beside the model, to compare it with.
+LEAST_CARRY = 0.1
+LEAST_CONFIDENCE = 0.3  # The factor on the logits where nothing carries over.
+
+Heads = dict[str, Head]  # By encoder.
+
+
+class Adaptation(NamedTuple):
+    heads: Heads
+    candidates: dict[str, Heads]
+    screens: Heads  # The largest of their summed scores is the log odds that a clip is known.
+    grounds: list[Grounds]  # For each site.
+    least_change: float  # A clip with less is blank or frozen, and so unknown.
+
+
+def adapt(
+    source: Source, sites: Sequence[Clips], fusion: Mapping[str, float], config: SelfTrainingConfig
+) -> Adaptation:
+    """Each site is adapted to by itself, so none can harm another."""
+    heads, plain, aligned, screens, grounds = [], [], [], [], []
+    for clips in sites:
+        site = _Site(source, clips, fusion, config)
+        heads.append({name: site.head(name) for name in source.spaces})
+        plain.append({name: site.source_head(name, centred=False) for name in source.spaces})
+        aligned.append({name: site.source_head(name, centred=True) for name in source.spaces})
+        screens.append({name: site.screen(name) for name in source.spaces})
+        grounds.append(site.grounds)
+    candidates = {"source_only": _joined(plain), "aligned": _joined(aligned)}
+    return Adaptation(_joined(heads), candidates, _joined(screens), grounds, source.least_change)
+
+
+def _joined(each: Sequence[Heads]) -> Heads:
+    return {name: Head.joined([heads[name] for heads in each]) for name in each[0]}
+
+
+class _Site:
+    def __init__(
+        self, source: Source, clips: Clips, fusion: Mapping[str, float], config: SelfTrainingConfig
+    ) -> None:
+        spaces, lively = source.spaces, source.lively(clips)
+        clips = clips.take(lively) if lively.any() else clips
+        self._source, self._fusion = source, fusion
+        self._target = {name: space.place(clips.features[name]) for name, space in spaces.items()}
+        scenes = clips.scenes()
+        weights = copy_weights(scenes, self._target.values())
+        census = take_census(spaces, self._target, weights)
+        carry = dict(zip(spaces, census.carry.tolist(), strict=True))
+
+        skill = {name: space.skill if config.trust else 1 for name, space in spaces.items()}
+        here = {name: skill[name] * math.sqrt(max(carry[name], LEAST_CARRY)) for name in spaces}
+        self._source_trust = _summing_to_one({n: fusion[n] * skill[n] for n in spaces})
+        self._trust = _summing_to_one({n: fusion[n] * here[n] for n in spaces})
+        self._judges = _summing_to_one(here)
+        self._sharpness = source.sharpness(self._source_trust)
+        self._carry = sum(self._source_trust[name] * carry[name] for name in spaces)
+        self.grounds = weigh(self._carry, float(weights.sum() * lively.any()), len(census.shares))
+
+        # The shift is what the class shares do not explain. An unknown clip is of no class.
+        mean = weights / weights.sum()
+        shares = census.shares * (1 - mean @ census.unknown)
+        self._shifts, extensions, plain_scores = {}, {}, {}
+        for name, space in spaces.items():
+            target = self._target[name]
+            self._shifts[name] = mean @ target - shares @ space.class_means
+            extensions[name] = Extension(space.fit, as_rows(target - self._shifts[name]), scenes)
+            plain_scores[name] = as_rows(target) @ space.fit.solution
+        self._taught = self_train(
+            extensions,
+            fuse(plain_scores, self._source_trust),
+            census,
+            weights,
+            self._trust,
+            self._judges,
+            _expected(spaces, self._judges, carry),
+            config.rounds,
+        )
+
+    def source_head(self, name: str, centred: bool) -> Head:
+        solution = self._gain(name, self._source_trust) * self._source.spaces[name].fit.solution
+        return self._source.head(name, self._shifts[name] * centred, solution)
+
+    def head(self, name: str) -> Head:
+        """The source's, moved towards the self-trained one as far as the guard allows."""
+        strength, shift = self.grounds.strength, self._shifts[name]
+        solution = self._gain(name, self._source_trust) * self._source.spaces[name].fit.solution
+        if strength:
+            taught = self._gain(name, self._trust) * self._taught.solutions[name]
+            solution = _recentred(solution, self._target[name], shift).lerp(taught, strength)
+        confidence = max(self._carry, LEAST_CONFIDENCE)
+        return self._source.head(name, shift * bool(strength), confidence * solution)
+
+    def screen(self, name: str) -> Head:
+        bar = self._taught.bar
+        solution = self._taught.solutions[name] * bar.gains
+        solution[-1] += bar.offset
+        return self._source.head(name, self._shifts[name], self._judges[name] * solution)
+
+    def _gain(self, name: str, trust: Mapping[str, float]) -> float:
+        """From ridge scores to logits, whose mean by the fusion's weights is the model's."""
+        return self._sharpness * trust[name] * sum(self._fusion.values()) / self._fusion[name]
+
+
+def _expected(
+    spaces: Mapping[str, Space], weights: Mapping[str, float], carry: Mapping[str, float]
+) -> Expected:
+    signals = {name: weights[name] * space.signal for name, space in spaces.items()}
+    noise = math.hypot(*(weights[name] * space.noise for name, space in spaces.items()))
+    return Expected(sum(signals.values()), sum(signals[n] * carry[n] for n in spaces), noise)
+
+
+def _summing_to_one(weights: Mapping[str, float]) -> dict[str, float]:
+    return {name: weight / sum(weights.values()) for name, weight in weights.items()}
+
+
+def _recentred(solution: Tensor, target: Tensor, shift: Tensor) -> Tensor:
+    """One that gives the target nearly the same scores after `shift` has been taken from it."""
+    before, after = (rows.norm(dim=1).mean() + 1e-6 for rows in (target, target - shift))
+    weight, bias = solution[:-1], solution[-1]
+    return torch.vstack([weight * after / before, bias + shift @ weight / before])
