@@ -58,7 +58,7 @@ class Bench:
         labels = np.array(
             [classes.index(y) if y in classes else len(classes) for _, y in task.tested]
         )
-        confidence = result.model.log_probabilities(logits)["fused"].amax(1).exp().numpy()
+        confidence = result.model.confidence(logits).numpy()
         arrays = {name: own.numpy() for name, own in logits.items()}
         metrics = all_metrics(arrays, confidence, odds.numpy(), labels, classes)
         known, right = labels < len(classes), arrays["fused"].argmax(1) == labels

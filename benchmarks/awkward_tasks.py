@@ -73,6 +73,8 @@ class Tasks:
             yield task("half the classes", seed, _only(target, _half_of(classes, seed)))
         for name in classes[:: max(1, len(classes) // ONE_CLASS_TARGETS)][:ONE_CLASS_TARGETS]:
             yield task("one class", name, _only(target, [name]))
+            yield task("one class, then all", name, _only(target, [name]), target)
+        yield task("three clips, then all", "", target[:: len(target) // 3][:3], target)
         first, second = _halves(target)
         yield task("unseen recordings", "second", first, second)
         yield task("unseen recordings", "first", second, first)

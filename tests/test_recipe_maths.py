@@ -156,7 +156,7 @@ def test_copies_count_once_and_do_not_vouch_for_each_other():
     assert weights.tolist() == pytest.approx([1 / 3] * 144)
     once, again = world.outcome(clips, truth), world.outcome(copies, truth[thrice])
     assert once.after < 100 and again.after == pytest.approx(once.after, abs=100 / 48 + 0.01)
-    assert again.grounds.plenty == pytest.approx(once.grounds.plenty)
+    assert again.grounds.plenty == pytest.approx(once.grounds.plenty, abs=0.01)
 
 
 def test_an_encoder_that_only_knows_the_scenes_is_not_trusted():

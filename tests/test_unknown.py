@@ -113,14 +113,20 @@ def test_each_site_is_adapted_to_as_if_alone(scenes, tmp_path):
     verdict = both.with_name("train.log").read_text().partition("Verdict")[2]
     assert f"{dusk}, 10 clips" in verdict and f"{scenes[1]}, 12 clips" in verdict
     with pytest.raises(tsda.InputError, match="sites"):
-        clips = [*scenes[1].glob("*/*"), *dusk.glob("*/*")]
-        train_recipe(scenes[0], clips, tmp_path / "both", resume=True)
+        for own in (scenes[1], dusk):
+            shutil.copytree(own, tmp_path / "pooled" / own.name)
+        train_recipe(scenes[0], tmp_path / "pooled", tmp_path / "both", resume=True)
 
 
 @pytest.mark.parametrize("pattern", ["*", "*/*"])
-def test_what_a_shell_expands_is_one_site(adapted, scenes, tmp_path, pattern):
-    model = train_recipe(scenes[0], sorted(scenes[1].glob(pattern)), tmp_path)
-    assert model.read_bytes() == adapted.read_bytes()
+def test_what_a_shell_expands_is_one_site(scenes, tmp_path, pattern):
+    cameras = [make_scenes(tmp_path / name, 2, seed) for seed, name in enumerate("ab", 2)]
+    write_blob(cameras[0] / "slant" / "0.mkv", 2, 2, [7])
+    expanded = [path for camera in cameras for path in camera.glob(pattern)]
+    one, other = (
+        train_recipe(scenes[0], own, tmp_path / str(len(own))) for own in (cameras, expanded)
+    )
+    assert one.read_bytes() == other.read_bytes()
 
 
 def test_copies_of_a_file_change_nothing(adapted, scenes, tmp_path):
@@ -138,3 +144,20 @@ def test_the_verdict_names_small_and_missing_classes_and_the_unknown_share(scene
     log = train_recipe(source, target, tmp_path / "run").with_name("train.log").read_text()
     for part in ("25% of the target looks like none", "slant (1)", "Never predicted there: slant"):
         assert part in log
+
+
+@pytest.mark.parametrize("extra", ["down/d0.mkv", "down", "blank"])
+def test_a_small_site_harms_neither_another_nor_later_clips(scenes, tmp_path, extra):
+    small, later = make_scenes(tmp_path / "small", 3, 2), make_scenes(tmp_path / "later", 6, 3)
+    write_still(small / "blank")
+    for number, target in enumerate([[small / extra], [scenes[1], small / extra]]):
+        model = train_recipe(scenes[0], target, tmp_path / str(number))
+        metrics = tsda.test(model, target=[scenes[1], later])
+        assert metrics["top1"]["fused"] == 100 and metrics["called_unknown"] < 10
+
+
+def test_a_source_whose_classes_are_the_same_file_gets_a_verdict(scenes, tmp_path):
+    for name in "ab":
+        write_blob(tmp_path / "source" / name / "0.mkv", 2, 0, [0])
+    model = train_recipe(tmp_path / "source", scenes[1], tmp_path / "run")
+    assert "before you rely on it" in model.with_name("train.log").read_text()

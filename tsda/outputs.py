@@ -82,8 +82,7 @@ def _is_prediction(row: Mapping[str, Any]) -> bool:
         PREDICTION_TITLES.fullmatch(",".join(row)) is not None
         and float(row["confidence"]) >= float(row["second_confidence"])
         and row["label"] not in ("", row["second"], row.get("third"))
-        and (row["label"] == row.get("nearest", row["label"]))
-        == (row["confidence"] == row.get("nearest_confidence", row["confidence"]))
+        and (row["label"] == row.get("nearest", row["label"]) or "unknown" in row["label"])
     )
 
 

@@ -81,16 +81,19 @@ def test(
     log.info(f"Testing {model_path} on {data}, on {runtime}: {len(clips)} clips")
 
     features = _features(loaded, runtime, clips)
-    logits, unknown = _logits(loaded, features), loaded.unknown(features)
+    tensors, unknown = loaded.logits(features), loaded.unknown(features)
+    logits = {name: rows.numpy() for name, rows in tensors.items()}
     odds = None if unknown is None else unknown.numpy()
-    confidence = loaded.log_probabilities(loaded.logits(features))["fused"].amax(1).exp().numpy()
+    confidence = loaded.confidence(tensors).numpy()
     metrics = all_metrics(logits, confidence, odds, labels, card.classes)
     metrics["fusion"] = loaded.weights
     metrics |= {"model": str(model_path), "data": data, "trained_on": trained_on}
     for name, path in _candidates(model_path).items():
         other = load_model(path, beside=loaded).under(protocol)
         own = features if other.has_features_of(loaded) else _features(other, runtime, clips)
-        top1 = accuracies(_logits(other, own), labels, card.classes)["top1"]
+        top1 = accuracies(
+            {n: rows.numpy() for n, rows in other.logits(own).items()}, labels, card.classes
+        )["top1"]
         metrics.setdefault("candidates", {})[name] = top1
     if not ranks.LEADS:
         return metrics
@@ -119,10 +122,6 @@ def _default_model(file: ConfigFile, folder: Path) -> Path:
 def _features(model: Model, runtime: Runtime, clips: Sequence[Clip]) -> list[Tensor]:
     scorer = Scorer(model, runtime, cached=True)
     return [*ranks.sharded_rows(lambda own: dict(enumerate(scorer.features(own))), clips).values()]
-
-
-def _logits(model: Model, features: Sequence[Tensor]) -> dict[str, np.ndarray]:
-    return {name: rows.numpy() for name, rows in model.logits(features).items()}
 
 
 def _candidates(model: Path) -> dict[str, Path]:

@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
             "as part of the source, which flatters the accuracy"
         )
     print_table(["", *metrics["top1"], "95% interval"], _rows(metrics), numbers=True)
-    if metrics["called_unknown"]:
+    if metrics.get("called_unknown"):
         print(f"predict would call {metrics['called_unknown']:.1f}% of these clips unknown")
     if "hos" in metrics:
         print(f"With {metrics['unknown_clips']} more clips, of classes that the model lacks:")
@@ -36,6 +36,8 @@ def run(args: argparse.Namespace) -> None:
             share, reach = (own[f"{key}_accuracy"] for own in (metrics, metrics["intervals"]))
             print(f"  {key} clips {title}: {share:.1f} ({_between(reach)})")
         print(f"  HOS {metrics['hos']:.1f}, AUROC {metrics['auroc']:.1f}")
+        if "called_unknown" not in metrics:
+            print("  This model cannot say unknown, so the AUROC is that of its confidence")
 
 
 def _rows(metrics: dict[str, Any]) -> list[list[str]]:

@@ -72,14 +72,19 @@ def gather_test(parts: Sequence[Part], classes: list[str], rename: Mapping[str, 
         raise InputError(f"{not_among(where, slips, classes)}\n{advice}")
     if further:
         log.warning(f"Scored as unknown, since {not_among(where, further, classes)}")
-    numbers = {name: number for number, name in enumerate(classes + further)}
-    pairs = _once_each(parts, [[numbers[name] for name in own] for own in names])
-    return Labelled([e for e, _ in pairs], classes + further, [label for _, label in pairs], [])
+    return _numbered(parts, classes, rename, further)
 
 
-def _numbered(parts: Sequence[Part], classes: list[str], rename: Mapping[str, str]) -> Labelled:
-    pairs = _once_each(parts, [class_numbers(*part, classes, rename) for part in parts])
-    return Labelled([entry for entry, _ in pairs], classes, [label for _, label in pairs], [])
+def _numbered(
+    parts: Sequence[Part],
+    classes: list[str],
+    rename: Mapping[str, str],
+    further: Sequence[str] = (),
+) -> Labelled:
+    pairs = _once_each(parts, [class_numbers(*part, classes, rename, further) for part in parts])
+    return Labelled(
+        [entry for entry, _ in pairs], [*classes, *further], [label for _, label in pairs], []
+    )
 
 
 def _once_each(parts: Sequence[Part], labels: Sequence[list[int]]) -> list[tuple[Entry, int]]:

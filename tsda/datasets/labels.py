@@ -68,11 +68,15 @@ def sorted_names(names: Collection[str]) -> list[str]:
 
 
 def class_numbers(
-    data: Path, entries: Sequence[Entry], classes: Sequence[str], rename: Mapping[str, str]
+    data: Path,
+    entries: Sequence[Entry],
+    classes: Sequence[str],
+    rename: Mapping[str, str],
+    further: Sequence[str] = (),
 ) -> list[int]:
-    """Each entry's position in `classes`."""
+    """Each entry's position in `classes`, or on through the `further` ones."""
     names = class_names(data, entries, classes, rename)
-    numbers = {name: number for number, name in enumerate(classes)}
+    numbers = {name: number for number, name in enumerate([*classes, *further])}
     if unknown := sorted(set(names) - numbers.keys()):
         raise InputError(not_among(data, unknown, classes))
     return [numbers[name] for name in names]

@@ -1,5 +1,6 @@
 """Each path that is given as a target is a site: a place or a camera with a look of its own."""
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -11,24 +12,24 @@ from tsda.media.clip import Clip
 
 
 class Site(NamedTuple):
-    name: str  # As the user gave it.
+    name: str  # Its path.
     clips: list[Clip]  # In the order of their digests, and without copies.
 
 
 def site_names(
     parts: Sequence[Part], classes: Sequence[str], rename: Mapping[str, str]
 ) -> dict[Entry, str]:
-    """A shell's `camera/*` gives single clips, or a folder for each class. Those are one site."""
-    pieces = [
-        path
-        for path, entries in parts
-        if [entry.path for entry in entries] == [path]
-        or (path.is_dir() and not unknown_classes([path.name], classes, rename))
-    ]
-    names = {path: str(path) for path, _ in parts}
-    if len(pieces) > 1:
-        names |= dict.fromkeys(pieces, f"{pieces[0]} and {len(pieces) - 1} more")
-    return {entry: names[path] for path, entries in parts for entry in entries}
+    """A shell makes single clips or class folders of `camera/*`. Their site is still `camera`."""
+    places = [p.parent if [own.path for own in entries] == [p] else p for p, entries in parts]
+    of_classes = {own.parent for own in places if not unknown_classes([own.name], classes, rename)}
+    places = [own.parent if own.parent in of_classes else own for own in places]
+    names = {}
+    # A file that several paths hold goes with the largest of them.
+    for place, (_, entries) in sorted(
+        zip(places, parts, strict=True), key=lambda own: len(own[1][1])
+    ):
+        names |= {os.path.realpath(entry.path): str(place) for entry in entries}
+    return {entry: names[os.path.realpath(entry.path)] for _, own in parts for entry in own}
 
 
 def group_sites(clips: Sequence[Clip], names: Sequence[str]) -> list[Site]:

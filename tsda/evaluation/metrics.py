@@ -23,7 +23,8 @@ def all_metrics(
     metrics = accuracies(logits, labels, classes)
     right, is_known = logits["fused"].argmax(1) == labels, labels < len(classes)
     said_unknown = np.zeros_like(right) if unknown is None else unknown > 0
-    metrics["called_unknown"] = 100 * float(said_unknown[is_known].mean())
+    if unknown is not None:
+        metrics["called_unknown"] = 100 * float(said_unknown[is_known].mean())
     metrics["calibration_error"] = calibration_error(bands(confidence[is_known], right[is_known]))
     if not is_known.all():
         more = _open_set(right, is_known, said_unknown, -confidence if unknown is None else unknown)

@@ -85,6 +85,10 @@ class Model:
         scaled = logits | {"fused": logits["fused"] / sum(self.weights.values())}
         return {name: own.log_softmax(1) for name, own in scaled.items()}
 
+    def confidence(self, logits: Logits) -> Tensor:
+        """In each clip's likeliest class."""
+        return self.log_probabilities(logits)["fused"].amax(1).exp()
+
 
 class Scorer:
     """A model made ready to run on a device."""

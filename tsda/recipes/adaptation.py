@@ -4,9 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
-
 from tsda.config import SelfTrainingConfig
 from tsda.models.fusion import fuse
 from tsda.models.head import Head
@@ -55,37 +52,42 @@ def _joined(each: Sequence[Heads]) -> Heads:
 
 
 class _Site:
+    """The guard's strength scales every step away from the source-only model."""
+
     def __init__(
         self, source: Source, clips: Clips, fusion: Mapping[str, float], config: SelfTrainingConfig
     ) -> None:
         spaces, lively = source.spaces, source.lively(clips)
         clips = clips.take(lively) if lively.any() else clips
         self._source, self._fusion = source, fusion
-        self._target = {name: space.place(clips.features[name]) for name, space in spaces.items()}
+        placed = {name: space.place(clips.features[name]) for name, space in spaces.items()}
         scenes = clips.scenes()
-        weights = copy_weights(scenes, self._target.values())
-        census = take_census(spaces, self._target, weights)
+        weights = copy_weights(scenes, placed.values())
+        census = take_census(spaces, placed, weights)
         carry = dict(zip(spaces, census.carry.tolist(), strict=True))
 
         skill = {name: space.skill if config.trust else 1 for name, space in spaces.items()}
-        here = {name: skill[name] * math.sqrt(max(carry[name], LEAST_CARRY)) for name in spaces}
         self._source_trust = _summing_to_one({n: fusion[n] * skill[n] for n in spaces})
-        self._trust = _summing_to_one({n: fusion[n] * here[n] for n in spaces})
-        self._judges = _summing_to_one(here)
         self._sharpness = source.sharpness(self._source_trust)
         self._carry = sum(self._source_trust[name] * carry[name] for name in spaces)
-        self.grounds = weigh(self._carry, float(weights.sum() * lively.any()), len(census.shares))
+        self.grounds = weigh(
+            self._carry, census.shares * (weights @ (1 - census.unknown)) * lively.any()
+        )
+        strength = self.grounds.strength
+        here = {n: skill[n] * max(carry[n], LEAST_CARRY) ** (strength / 2) for n in spaces}
+        self._trust = _summing_to_one({n: fusion[n] * here[n] for n in spaces})
+        self._judges = _summing_to_one(here)
 
         # The shift is what the class shares do not explain. An unknown clip is of no class.
         mean = weights / weights.sum()
         shares = census.shares * (1 - mean @ census.unknown)
         self._shifts, extensions, plain_scores = {}, {}, {}
         for name, space in spaces.items():
-            target = self._target[name]
-            self._shifts[name] = mean @ target - shares @ space.class_means
+            target = placed[name]
+            self._shifts[name] = strength * (mean @ target - shares @ space.class_means)
             extensions[name] = Extension(space.fit, as_rows(target - self._shifts[name]), scenes)
             plain_scores[name] = as_rows(target) @ space.fit.solution
-        self._taught = self_train(
+        solutions, self._bar = self_train(
             extensions,
             fuse(plain_scores, self._source_trust),
             census,
@@ -93,27 +95,25 @@ class _Site:
             self._trust,
             self._judges,
             _expected(spaces, self._judges, carry),
+            strength,
             config.rounds,
         )
+        self._solutions = {
+            name: space.fit.solution.lerp(solutions[name], strength)
+            for name, space in spaces.items()
+        }
 
     def source_head(self, name: str, centred: bool) -> Head:
         solution = self._gain(name, self._source_trust) * self._source.spaces[name].fit.solution
         return self._source.head(name, self._shifts[name] * centred, solution)
 
     def head(self, name: str) -> Head:
-        """The source's, moved towards the self-trained one as far as the guard allows."""
-        strength, shift = self.grounds.strength, self._shifts[name]
-        solution = self._gain(name, self._source_trust) * self._source.spaces[name].fit.solution
-        if strength:
-            taught = self._gain(name, self._trust) * self._taught.solutions[name]
-            solution = _recentred(solution, self._target[name], shift).lerp(taught, strength)
-        confidence = max(self._carry, LEAST_CONFIDENCE)
-        return self._source.head(name, shift * bool(strength), confidence * solution)
+        gain = self._gain(name, self._trust) * max(self._carry, LEAST_CONFIDENCE)
+        return self._source.head(name, self._shifts[name], gain * self._solutions[name])
 
     def screen(self, name: str) -> Head:
-        bar = self._taught.bar
-        solution = self._taught.solutions[name] * bar.gains
-        solution[-1] += bar.offset
+        solution = self._solutions[name] * self._bar.gains
+        solution[-1] += self._bar.offset
         return self._source.head(name, self._shifts[name], self._judges[name] * solution)
 
     def _gain(self, name: str, trust: Mapping[str, float]) -> float:
@@ -131,10 +131,3 @@ def _expected(
 
 def _summing_to_one(weights: Mapping[str, float]) -> dict[str, float]:
     return {name: weight / sum(weights.values()) for name, weight in weights.items()}
-
-
-def _recentred(solution: Tensor, target: Tensor, shift: Tensor) -> Tensor:
-    """One that gives the target nearly the same scores after `shift` has been taken from it."""
-    before, after = (rows.norm(dim=1).mean() + 1e-6 for rows in (target, target - shift))
-    weight, bias = solution[:-1], solution[-1]
-    return torch.vstack([weight * after / before, bias + shift @ weight / before])

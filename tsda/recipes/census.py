@@ -23,7 +23,7 @@ from tsda.recipes.space import Space
 
 STEPS = 15
 USUAL_CARRY, CARRY_DEVIATION = 0.8, 0.25
-LEAST_SHIFT = 0.15  # These three are standard deviations.
+LEAST_SHIFT, MOST_SHIFT = 0.15, 10  # These four are standard deviations.
 DRIFT = 0.75
 UNKNOWN_NOISE = 1.3
 FIRST_UNKNOWN = 0.3  # The share with which a fit starts that expects unknown clips.
@@ -69,7 +69,8 @@ class _View:
         self.typical = functional.pad(space.typical_scores / space.noise, (0, 0, 0, 1))
         self.variance = torch.ones(len(self.typical))
         self.variance[-1] = UNKNOWN_NOISE**2
-        shift = LEAST_SHIFT**2 + _visible_shift(space, weights @ target / weights.sum())
+        visible = _visible_shift(space, weights @ target / weights.sum())
+        shift = (LEAST_SHIFT**2 + visible).clamp(max=MOST_SHIFT**2)
         self.covariance = shift + DRIFT**2 * torch.eye(len(self.typical))  # Of the components.
         self.precision = self.covariance.inverse()
 

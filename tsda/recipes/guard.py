@@ -2,21 +2,24 @@
 
 from typing import NamedTuple
 
+from torch import Tensor
+
 NO_CARRY, FULL_CARRY = 0.5, 0.8
-HALF_AT = 2  # With so many clips a class, the model moves half of the way.
+HALF_AT = 2  # A class with so many target clips counts half.
 
 
 class Grounds(NamedTuple):
     """Each is from 0 to 1."""
 
     clarity: float  # Of the source's classes in the target.
-    plenty: float  # Of the target's clips.
+    plenty: float  # Of the target's clips, class by class.
 
     @property
     def strength(self) -> float:
         return self.clarity * self.plenty
 
 
-def weigh(carry: float, clips: float, classes: int) -> Grounds:
+def weigh(carry: float, counts: Tensor) -> Grounds:
+    """`counts` has the target's clips of each class. Many of one say little about the others."""
     clarity = (carry - NO_CARRY) / (FULL_CARRY - NO_CARRY)
-    return Grounds(min(max(clarity, 0), 1), clips / (clips + HALF_AT * classes))
+    return Grounds(min(max(clarity, 0), 1), float((counts / (counts + HALF_AT)).mean()))

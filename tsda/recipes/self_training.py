@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,12 +17,6 @@ ANCHOR = 0.15  # The source-only model's share in the labels.
 BIAS_VARIANCE = 0.5  # Of what a new domain adds to a class's logit.
 
 
-class Taught(NamedTuple):
-    solutions: dict[str, Tensor]
-    held_out: dict[str, Tensor]
-    bar: Bar
-
-
 def self_train(
     extensions: Mapping[str, Extension],
     source_only: Tensor,
@@ -32,14 +25,18 @@ def self_train(
     trust: Mapping[str, float],
     judges: Mapping[str, float],
     expected: Expected,
+    strength: float,
     rounds: int,
-) -> Taught:
-    """`trust` fuses the encoders for the labels, and `judges` for whether a clip is known."""
+) -> tuple[dict[str, Tensor], Bar]:
+    """Each encoder's solution, and the bar for a model that moves to them by `strength`.
+
+    `trust` fuses the encoders for the labels, and `judges` for whether a clip is known.
+    """
     clips, classes = source_only.shape
     scores = {name: own.base_scores for name, own in extensions.items()}
-    judged = fuse(scores, judges)
-    bar = set_bar(judged, census.shares, census.unknown, weights, expected, first=True)
-    unknown = bar.unknown(judged)
+    untaught = fuse(scores, judges)
+    bar = set_bar(untaught, census.shares, census.unknown, weights, expected, first=True)
+    unknown = bar.unknown(untaught)
     # Class counts say more about a bias the more clips there are, and the surer the shares.
     pull = BIAS_VARIANCE / (BIAS_VARIANCE + classes / weights.sum() + census.unevenness)
     labels, solutions = torch.zeros(clips, classes), {}
@@ -54,10 +51,10 @@ def self_train(
         importance = TARGET_WEIGHT * (done + 1) / rounds * sureness * weights
         for name, extension in extensions.items():
             solutions[name], scores[name] = extension.fit(wanted, importance)
-        judged = fuse(scores, judges)
+        judged = untaught.lerp(fuse(scores, judges), strength)
         bar = set_bar(judged, census.shares, unknown, weights, expected)
         unknown = bar.unknown(judged)
-    return Taught(solutions, scores, bar)
+    return solutions, bar
 
 
 def _pulled(logits: Tensor, weights: Tensor, shares: Tensor, pull: Tensor) -> Tensor:

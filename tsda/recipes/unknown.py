@@ -9,11 +9,12 @@ from torch import Tensor
 from tsda.recipes.census import UNKNOWN_NOISE
 
 CLEARANCE = 0.3  # The share of the way from an unknown clip's best score to a known one's.
-DEVIATIONS = 1.8  # Of the noise, by which the bar stays under a known clip's.
+DEVIATIONS = 1.55  # Of the noise, by which the bar stays under a known clip's.
 FIRST_RISE = 1.3  # Known clips that fall under the first bar get over it as their class is learnt.
 WIDTH = 0.06  # Of the doubtful zone, against a known clip's best score.
 UNKNOWN_SHARES = 0.05, 0.6  # The least and the most that are expected.
 CLASS_LEVELS = 0.3, 1.5
+PRIOR_CLIPS = 4  # The source's word on the levels counts as much as so many target clips.
 LEAST_LEVEL = 0.5  # Of the source's signal, or a target of no class at all would set its own level.
 
 
@@ -52,11 +53,13 @@ def set_bar(
 ) -> Bar:
     """From the target's held-out scores, and the last belief in each clip's being unknown."""
     known = weights * (1 - unknown) + 1e-6
-    level = (known @ scores.amax(1) / known.sum()).clamp(min=LEAST_LEVEL * expected.signal)
-    gains = 1 / (WIDTH * level * _class_levels(scores, shares, (1 - unknown).sum()))
-    height = expected.height(len(shares))
+    experience = known.sum() / (known.sum() + PRIOR_CLIPS)
+    level = experience * known @ scores.amax(1) / known.sum() + (1 - experience) * expected.carried
+    level = level.clamp(min=LEAST_LEVEL * expected.signal)
+    gains = 1 / (WIDTH * level * _class_levels(scores, shares, (1 - unknown).sum()) ** experience)
+    height = expected.height(len(shares)) * weights.sum() / (weights.sum() + 1)
     if first:
-        return Bar(gains, torch.tensor(-FIRST_RISE * height / WIDTH), level)
+        return Bar(gains, -FIRST_RISE * height / WIDTH, level)
     share = (weights @ unknown / weights.sum()).clamp(*UNKNOWN_SHARES)
     return Bar(gains, -height / WIDTH - share.logit(), level)
 

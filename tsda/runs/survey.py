@@ -59,7 +59,7 @@ def _of_site(trainer: Trainer, result: Result, site: Site, grounds: Grounds) -> 
         **grounds._asdict(),
         unknown=float((odds > 0).float().mean()),
         counts=fused.argmax(1)[odds <= 0].bincount(minlength=fused.shape[1]).tolist(),
-        confidence=float(model.log_probabilities(logits)["fused"].amax(1).exp().mean()),
+        confidence=float(model.confidence(logits).mean()),
         changed=1 - agreement(result.before.logits(features)["fused"], fused).alike,
         agreement=_of_modalities(aligned, aligned.logits(features)),
     )
@@ -81,19 +81,21 @@ def _sample(trainer: Trainer, data: TrainingData, target: list[Clip], result: Re
         start.logits([own[n:] for own in first]),
     )
     fused, is_source_only = logits["fused"], "source_only" in result.candidates
+    unknown = model.unknown([own[n:] for own in last])
+    known = slice(None) if unknown is None or unknown.min() > 0 else unknown <= 0
     return Sample(
         clips=len(target),
         gap=domain_gap(before[:n], torch.tensor(labels), before[n:]),
-        shares=class_shares(fused).tolist(),
-        collapsed=has_collapsed(fused),
+        shares=class_shares(fused[known]).tolist(),
+        collapsed=has_collapsed(fused[known]),
         agreement=_of_modalities(model, logits),
         source_only_agreement=_of_modalities(start, plain) if is_source_only else None,
-        source_only_shares=class_shares(plain["fused"]).tolist() if is_source_only else None,
+        source_only_shares=class_shares(plain["fused"][known]).tolist() if is_source_only else None,
         changed=1 - agreement(plain["fused"], fused).alike if is_source_only else None,
         mapped_classes=labels + fused.argmax(1)[:MAPPED_CLIPS].tolist(),
         mapped_sources=n,
         maps=[_mapped(points[: n + MAPPED_CLIPS]) for points in (before, after)],
-        examples=_examples(target, logits, model.unknown([own[n:] for own in last]), model),
+        examples=_examples(target, logits, unknown, model),
     )
 
 

@@ -67,18 +67,23 @@ def _worries(findings: Findings, sample: Sample) -> Iterator[Worry]:
 
 
 def _site_worries(site: SiteFindings, where: str) -> Iterator[Worry]:
+    if site.unknown > MANY_UNKNOWN:
+        finding = (
+            f"{site.unknown:.0%} of {where} looks like none of the classes, or blank or frozen."
+        )
+        advice = "look at the unknown clips in the report. Give any action that matters a class."
+        yield Worry(finding, advice)
+    if not any(site.counts):
+        return
     stays = "so the model there is mostly the source-only one"
     if site.clarity < WEAK_GROUNDS:
         finding = f"The source's classes hardly show in {where}, {stays}."
         yield Worry(finding, LABEL_SOME.format(where))
     elif site.plenty < WEAK_GROUNDS:
-        advice = f"add more clips to {where}. They need no labels."
-        yield Worry(f"There are few clips to learn from in {where}, {stays}.", advice)
+        advice = f"add more clips to {where}, of all that happens there. They need no labels."
+        yield Worry(f"Many classes have few or no clips in {where}, {stays}.", advice)
     if max(site.counts) < ONE_CLASS * sum(site.counts):
         yield from _disagreement(site.agreement, where)
-    if site.unknown > MANY_UNKNOWN:
-        advice = "look at the unknown clips in the report. Give any action that matters a class."
-        yield Worry(f"{site.unknown:.0%} of {where} looks like none of the classes.", advice)
 
 
 def _disagreement(agreement: Agreement | None, where: str) -> Iterator[Worry]:
@@ -88,8 +93,9 @@ def _disagreement(agreement: Agreement | None, where: str) -> Iterator[Worry]:
 
 
 def _of_site(site: SiteFindings, classes: Sequence[str]) -> Iterator[str]:
+    clips = "1 clip" if site.clips == 1 else f"{site.clips} clips"
     yield (
-        f"{site.name}, {site.clips} clips: {site.unknown:.0%} look unknown. Adapting, at "
+        f"{site.name}, {clips}: {site.unknown:.0%} look unknown. Adapting, at "
         f"{site.clarity * site.plenty:.0%} strength, changed {site.changed:.0%} of the labels."
     )
     agreeing = (
@@ -97,7 +103,7 @@ def _of_site(site: SiteFindings, classes: Sequence[str]) -> Iterator[str]:
     )
     yield f"The model's mean confidence there is {site.confidence:.0%}.{agreeing}"
     if never := [name for name, count in zip(classes, site.counts, strict=True) if not count]:
-        yield f"Never predicted there: {_some(never)}. If they do occur, the model misses them."
+        yield f"Never predicted there: {_some(never)}. That is a fault only if they do occur."
 
 
 def _of_sample(findings: Findings, sample: Sample) -> Iterator[str]:
