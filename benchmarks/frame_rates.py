@@ -38,7 +38,7 @@ def main() -> None:
     args = parser.parse_args()
     print(f"Labels that are as at the original rate, on {describe_hardware()}")
     for model, _, clips in (pair.partition("=") for pair in args.pairs):
-        predictor = tsda.load(model)
+        predictor = tsda.load(model, closed_set=True)
         videos = [entry.path for entry in list_entries(Path(clips))]
         original = [own.label for own in predictor.predict_all(*videos).require_all()]
         for name, how in FILTERS.items():

@@ -147,6 +147,14 @@ def test_clips_of_no_class_are_found_and_do_no_harm():
     assert found.unknown[truth < 4].float().mean() < 0.05
 
 
+@pytest.mark.parametrize("classes", [2, 3, 8])
+def test_classes_that_are_fainter_than_in_the_source_are_not_unknown(classes):
+    world = World(sources=(30,) * classes, noise=0.3)
+    world.noise = 1
+    found = world.outcome(*world.clips([60] * classes, shift=0.3))
+    assert found.after > 90 and found.unknown.float().mean() < 0.06
+
+
 def test_copies_count_once_and_do_not_vouch_for_each_other():
     world = World(noise=1.5)
     clips, truth = world.clips([12] * 4, shift=0.5)

@@ -4,10 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import torch
+
 from tsda.config import SelfTrainingConfig
 from tsda.models.fusion import fuse
 from tsda.models.head import Head
-from tsda.recipes.census import take_census
+from tsda.recipes.census import Census, take_census
 from tsda.recipes.guard import Grounds, weigh
 from tsda.recipes.ridge import Extension
 from tsda.recipes.scenes import copy_weights
@@ -80,7 +82,8 @@ class _Site:
 
         # The shift is what the class shares do not explain. An unknown clip is of no class.
         mean = weights / weights.sum()
-        shares = census.shares * (1 - mean @ census.unknown)
+        unknown = float(mean @ census.unknown)
+        shares = census.shares * (1 - unknown)
         self._shifts, extensions, plain_scores = {}, {}, {}
         for name, space in spaces.items():
             target = placed[name]
@@ -94,7 +97,7 @@ class _Site:
             weights,
             self._trust,
             self._judges,
-            _expected(spaces, self._judges, carry),
+            _expected(spaces, self._judges, census, unknown),
             strength,
             config.rounds,
         )
@@ -122,11 +125,12 @@ class _Site:
 
 
 def _expected(
-    spaces: Mapping[str, Space], weights: Mapping[str, float], carry: Mapping[str, float]
+    spaces: Mapping[str, Space], weights: Mapping[str, float], census: Census, unknown: float
 ) -> Expected:
-    signals = {name: weights[name] * space.signal for name, space in spaces.items()}
-    noise = math.hypot(*(weights[name] * space.noise for name, space in spaces.items()))
-    return Expected(sum(signals.values()), sum(signals[n] * carry[n] for n in spaces), noise)
+    kept = 1 - 1 / len(census.shares)  # Of a score's signal and variance, once scores sum to 0.
+    signals = torch.tensor([kept * weights[name] * own.signal for name, own in spaces.items()])
+    noise = math.sqrt(kept) * math.hypot(*(weights[n] * own.noise for n, own in spaces.items()))
+    return Expected(float(signals.sum()), float(signals @ census.carry), noise, unknown)
 
 
 def _summing_to_one(weights: Mapping[str, float]) -> dict[str, float]:

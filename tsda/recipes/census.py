@@ -24,7 +24,7 @@ from tsda.recipes.space import Space
 STEPS = 15
 USUAL_CARRY, CARRY_DEVIATION = 0.8, 0.25
 LEAST_SHIFT, MOST_SHIFT = 0.15, 10  # These four are standard deviations.
-DRIFT = 0.75
+DRIFT = 0.85
 UNKNOWN_NOISE = 1.3
 FIRST_UNKNOWN = 0.3  # The share with which a fit starts that expects unknown clips.
 
@@ -48,7 +48,7 @@ class Openness(NamedTuple):
 SHARES = (
     Shares(0.15, 0, ("as_scored", "narrowed")),  # Few of the classes occur.
     Shares(1.5, 0, ("as_scored", "centred")),
-    Shares(30, 3, ("centred",)),  # Nearly even.
+    Shares(30, 5, ("centred",)),  # Nearly even.
 )
 CLOSED, OPEN = Openness(30, 0.3, 0), Openness(4, 2, -2)
 

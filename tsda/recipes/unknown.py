@@ -9,10 +9,12 @@ from torch import Tensor
 from tsda.recipes.census import UNKNOWN_NOISE
 
 CLEARANCE = 0.3  # The share of the way from an unknown clip's best score to a known one's.
-DEVIATIONS = 1.55  # Of the noise, by which the bar stays under a known clip's.
+DEVIATIONS = 1.4  # Of the noise, by which the bar stays under a known clip's.
 FIRST_RISE = 1.3  # Known clips that fall under the first bar get over it as their class is learnt.
 WIDTH = 0.06  # Of the doubtful zone, against a known clip's best score.
 UNKNOWN_SHARES = 0.05, 0.6  # The least and the most that are expected.
+# No more of the target is called unknown than the census's share times the one, plus the other.
+SPARE_FACTOR, SPARE_SHARE = 1.5, 0.04
 CLASS_LEVELS = 0.3, 1.5
 PRIOR_CLIPS = 4  # The source's word on the levels counts as much as so many target clips.
 LEAST_LEVEL = 0.5  # Of the source's signal, or a target of no class at all would set its own level.
@@ -21,9 +23,10 @@ LEAST_LEVEL = 0.5  # Of the source's signal, or a target of no class at all woul
 class Expected(NamedTuple):
     """Of the fused scores."""
 
-    signal: float  # In the source.
+    signal: float  # A known clip's best, in the source.
     carried: float  # What is left of it in the target.
     noise: float
+    unknown: float  # The share of the target, by the census.
 
     def height(self, classes: int) -> float:
         """Of the bar, against a known clip's best score. Where scores say little, it is low."""
@@ -61,7 +64,9 @@ def set_bar(
     if first:
         return Bar(gains, -FIRST_RISE * height / WIDTH, level)
     share = (weights @ unknown / weights.sum()).clamp(*UNKNOWN_SHARES)
-    return Bar(gains, -height / WIDTH - share.logit(), level)
+    most = min(SPARE_SHARE + SPARE_FACTOR * expected.unknown, 1)
+    lowest_known = (scores * gains).amax(1).quantile(most)
+    return Bar(gains, -torch.minimum(height / WIDTH + share.logit(), lowest_known), level)
 
 
 def _class_levels(scores: Tensor, shares: Tensor, clips: Tensor) -> Tensor:
