@@ -23,7 +23,7 @@ def site_names(
     places = [p.parent if [own.path for own in entries] == [p] else p for p, entries in parts]
     of_classes = {own.parent for own in places if not unknown_classes([own.name], classes, rename)}
     places = [own.parent if own.parent in of_classes else own for own in places]
-    names = {}
+    names: dict[str, str] = {}
     # A file that several paths hold goes with the largest of them.
     for place, (_, entries) in sorted(
         zip(places, parts, strict=True), key=lambda own: len(own[1][1])
