@@ -65,7 +65,7 @@ def test_the_commands_train_and_test_from_raw_videos(run, domains, tmp_path, cap
     assert metrics["clips"] == 6
     assert metrics["top1"] == pytest.approx(metrics["mean_class"])
     row = ["top-1", *(f"{metrics['top1'][name]:.1f}" for name in ("rgb", "flow", "fused"))]
-    assert row in map(str.split, capsys.readouterr().out.splitlines())
+    assert row in [line.split()[:4] for line in capsys.readouterr().out.splitlines()]
     assert (tmp_path / run.name).read_bytes() == run.read_bytes()
     assert load_config(tmp_path / "config.py", {}).epochs == 3
     assert "CSS" in (tmp_path / "train.log").read_text()
