@@ -103,8 +103,6 @@ def test_a_recipe_on_two_processes(adapted, scenes, tmp_path):
     options = [f"{key}={value}" for key, value in TINY_FROZEN.items()]
     data = ["--source", scenes[0], "--target", scenes[1], "--work-dir", "run"]
     launch(tmp_path, [["train", "quick", *data, "--cfg-options", *options], ["test", "run"]], 2)
-    one, two = (
-        load_file(run / "balanced.safetensors") for run in (adapted.parent, tmp_path / "run")
-    )
+    one, two = (load_file(run / "model.safetensors") for run in (adapted.parent, tmp_path / "run"))
     torch.testing.assert_close(one, two, atol=1e-3, rtol=1e-3)
-    assert "balanced" in json.loads((tmp_path / "run" / "metrics.json").read_text())["candidates"]
+    assert "aligned" in json.loads((tmp_path / "run" / "metrics.json").read_text())["candidates"]
