@@ -23,7 +23,7 @@ from tsda.files import write_text
 from tsda.media.clip import Clip, Modality
 from tsda.memory import memory_advice
 from tsda.models.card import Card, NetworkCard
-from tsda.models.model import Model, Scorer
+from tsda.models.model import Logits, Model, Scorer
 from tsda.models.model_file import MODEL_NAME, load_model, model_in
 from tsda.outputs import is_metrics, is_report, is_scores, remember, require_replaceable
 from tsda.runs.findings import FINDINGS_NAME
@@ -82,7 +82,7 @@ def test(
 
     features = _features(loaded, runtime, clips)
     tensors, unknown = loaded.logits(features), loaded.unknown(features)
-    logits = {name: rows.numpy() for name, rows in tensors.items()}
+    logits = _arrays(tensors)
     odds = None if unknown is None else unknown.numpy()
     confidence = loaded.confidence(tensors).numpy()
     metrics = all_metrics(logits, confidence, odds, labels, card.classes)
@@ -91,9 +91,7 @@ def test(
     for name, path in _candidates(model_path).items():
         other = load_model(path, beside=loaded).under(protocol)
         own = features if other.has_features_of(loaded) else _features(other, runtime, clips)
-        top1 = accuracies(
-            {n: rows.numpy() for n, rows in other.logits(own).items()}, labels, card.classes
-        )["top1"]
+        top1 = accuracies(_arrays(other.logits(own)), labels, card.classes)["top1"]
         metrics.setdefault("candidates", {})[name] = top1
     if not ranks.LEADS:
         return metrics
@@ -122,6 +120,10 @@ def _default_model(file: ConfigFile, folder: Path) -> Path:
 def _features(model: Model, runtime: Runtime, clips: Sequence[Clip]) -> list[Tensor]:
     scorer = Scorer(model, runtime, cached=True)
     return [*ranks.sharded_rows(lambda own: dict(enumerate(scorer.features(own))), clips).values()]
+
+
+def _arrays(logits: Logits) -> dict[str, np.ndarray]:
+    return {name: rows.numpy() for name, rows in logits.items()}
 
 
 def _candidates(model: Path) -> dict[str, Path]:

@@ -50,7 +50,8 @@ def gather_source(
     for data, entries in parts:
         others = {str(e.label) for other, own in parts if other != data for e in own}
         check_layout(Request(data, [], "source"), entries, rename, {*others, *target_names})
-    source = _numbered(parts, merged_classes(parts, rename), rename)
+    classes = merged_classes(parts, rename)
+    source = _labelled(parts, classes, [class_numbers(*part, classes, rename) for part in parts])
     declared = {name for data, _ in parts for name in declared_classes(data)}
     return source._replace(slips=_slips(source, declared | set(rename.values())))
 
@@ -72,19 +73,13 @@ def gather_test(parts: Sequence[Part], classes: list[str], rename: Mapping[str, 
         raise InputError(f"{not_among(where, slips, classes)}\n{advice}")
     if further:
         log.warning(f"Scored as unknown, since {not_among(where, further, classes)}")
-    return _numbered(parts, classes, rename, further)
+    numbers = {name: number for number, name in enumerate(classes + further)}
+    return _labelled(parts, classes + further, [[numbers[name] for name in own] for own in names])
 
 
-def _numbered(
-    parts: Sequence[Part],
-    classes: list[str],
-    rename: Mapping[str, str],
-    further: Sequence[str] = (),
-) -> Labelled:
-    pairs = _once_each(parts, [class_numbers(*part, classes, rename, further) for part in parts])
-    return Labelled(
-        [entry for entry, _ in pairs], [*classes, *further], [label for _, label in pairs], []
-    )
+def _labelled(parts: Sequence[Part], classes: list[str], labels: Sequence[list[int]]) -> Labelled:
+    pairs = _once_each(parts, labels)
+    return Labelled([entry for entry, _ in pairs], classes, [label for _, label in pairs], [])
 
 
 def _once_each(parts: Sequence[Part], labels: Sequence[list[int]]) -> list[tuple[Entry, int]]:

@@ -68,15 +68,11 @@ def sorted_names(names: Collection[str]) -> list[str]:
 
 
 def class_numbers(
-    data: Path,
-    entries: Sequence[Entry],
-    classes: Sequence[str],
-    rename: Mapping[str, str],
-    further: Sequence[str] = (),
+    data: Path, entries: Sequence[Entry], classes: Sequence[str], rename: Mapping[str, str]
 ) -> list[int]:
-    """Each entry's position in `classes`, or on through the `further` ones."""
+    """Each entry's position in `classes`."""
     names = class_names(data, entries, classes, rename)
-    numbers = {name: number for number, name in enumerate([*classes, *further])}
+    numbers = {name: number for number, name in enumerate(classes)}
     if unknown := sorted(set(names) - numbers.keys()):
         raise InputError(not_among(data, unknown, classes))
     return [numbers[name] for name in names]

@@ -28,13 +28,6 @@ def agreement(first: Tensor, second: Tensor) -> Agreement:
     return Agreement(alike=float(alike), chance=float(chance))
 
 
-def corroborate(first: Tensor, second: Tensor) -> bool:
-    """Whether they agree clearly beyond chance: by a kappa of 0.2, and three standard errors."""
-    found = agreement(first, second)
-    error = math.sqrt(max(found.chance * (1 - found.chance), 0) / len(first))
-    return found.exceeds_chance() and found.alike - found.chance > 3 * error
-
-
 def domain_gap(source: Tensor, labels: Tensor, target: Tensor) -> float:
     """The distance between the domains' mean features, in typical distances between two classes."""
     means = torch.stack([source[labels == k].mean(0) for k in labels.unique()])

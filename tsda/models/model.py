@@ -54,7 +54,8 @@ class Model:
 
     def sites(self, features: Sequence[Tensor]) -> Tensor:
         """For each clip, the number of the site that it is nearest to."""
-        if not (screens := self._screens(features)):
+        screens = self._screens(features)
+        if not screens or len(screens[0][0].centre) == 1:
             return torch.zeros(features[0].shape[0], dtype=torch.long)
         distances = [(screen.distances(rows) + 1e-6).log() for screen, rows in screens]
         return torch.stack(distances).sum(0).argmin(1)

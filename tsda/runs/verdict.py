@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tsda.evaluation.agreement import Agreement
+from tsda.recipes.guard import Grounds
 from tsda.runs.findings import Findings, Sample, SiteFindings
 
 GAPS = {0.3: "alike", 1: "somewhat apart", float("inf"): "far apart"}
@@ -96,7 +97,8 @@ def _of_site(site: SiteFindings, classes: Sequence[str]) -> Iterator[str]:
     clips = "1 clip" if site.clips == 1 else f"{site.clips} clips"
     yield (
         f"{site.name}, {clips}: {site.unknown:.0%} look unknown. Adapting, at "
-        f"{site.clarity * site.plenty:.0%} strength, changed {site.changed:.0%} of the labels."
+        f"{Grounds(site.clarity, site.plenty).strength:.0%} strength, "
+        f"changed {site.changed:.0%} of the labels."
     )
     agreeing = (
         f" {_agreeing(site.agreement)} before they teach each other." if site.agreement else ""

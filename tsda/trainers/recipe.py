@@ -56,24 +56,22 @@ class RecipeTrainer(Trainer):
         return sum(t.nbytes for own in self.encoders.values() for t in own.state_dict().values())
 
     def result(self, data: TrainingData) -> Result:
-        labelled = list(
-            {
-                (c.identity, y): (c, y) for c, y in zip(data.source, data.labels, strict=True)
-            }.values()
-        )
+        pairs = zip(data.source, data.labels, strict=True)
+        labelled = {(clip.identity, label): clip for clip, label in pairs}  # Copies count once.
         labels = torch.tensor([label for _, label in labelled])
         if len(labels.unique()) < 2:
             raise InputError("a recipe needs source clips of two classes or more")
-        source = self.encode([clip for clip, _ in labelled])
-        sites = [self.encode(site.clips) for site in data.sites]
-        adaptation = ranks.from_leader(
-            self.adapt(self.learn(source, labels, len(data.classes)), sites)
-            if ranks.LEADS
-            else None
-        )
+        groups = [list(labelled.values()), *(site.clips for site in data.sites)]
+        encoded = self.encode([clip for group in groups for clip in group])
+        source, *sites = map(encoded.take, torch.arange(encoded.size).split([*map(len, groups)]))
+        adaptation = None
+        if ranks.LEADS:
+            adaptation = self.adapt(self.learn(source, labels, len(data.classes)), sites)
         facts = data.facts(self.modalities)
         return self.assemble(
-            adaptation, encoders_sha256=weights_digest(*self.encoders.values()), **facts
+            ranks.from_leader(adaptation),
+            encoders_sha256=weights_digest(*self.encoders.values()),
+            **facts,
         )
 
     def encode(self, clips: Sequence[Clip]) -> Clips:
