@@ -175,6 +175,25 @@ def test_plain_crops_keep_the_evaluation_scale_and_digits_are_left_alone(tmp_pat
         assert (view == GREY[4:20, 8:24]).all()
 
 
+@pytest.mark.parametrize(
+    ("name", "side", "among", "held"),
+    [
+        ("a.png", 28, 60_000, True),
+        ("a.jpg", 64, 1, True),
+        ("a.jpg", 256, 1, False),  # An eighth of it would be small.
+        ("a.png", 28, 10**6, False),
+    ],
+)
+def test_small_images_are_decoded_once_if_there_is_room(tmp_path, name, side, among, held):
+    path = tmp_path / name
+    Image.fromarray(cv2.resize(GREY, (side, side))).convert("RGB").save(path)
+    with Image.open(path) as image:
+        first = np.asarray(image)
+    clip = open_picture(path, among)
+    Image.new("RGB", (side, side)).save(path)
+    assert np.array_equal(clip.read("rgb", [0])[0], first if held else 0 * first)
+
+
 @pytest.mark.parametrize("channels", [1, 3])
 def test_twelve_bits_in_sixteen_are_refused_and_not_read_as_black(tmp_path, channels):
     cv2.imwrite(str(tmp_path / "a.png"), np.full((8, 8, channels), 4000, np.uint16))

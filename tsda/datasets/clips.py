@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,8 @@ def open_clips(
     extracted to match. `learnt` are the model's rates, if it took frames as they came.
     """
     if kind_of(entries[0].path) == "image":
-        return list(each_file(open_picture, [entry.path for entry in entries], "images")), None
+        open_one = partial(open_picture, among=len(entries))
+        return list(each_file(open_one, [entry.path for entry in entries], "images")), None
     stored, settings = open_stored(entries, modalities, configured, of_model)
     paths, remarks = [entry.path for entry in entries], Remarks()
     clips = _brought_to(settings, paths, stored)

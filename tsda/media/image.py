@@ -3,7 +3,7 @@
 import struct
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from tsda.files import digest
 from tsda.media.clip import Modality
 
 ENOUGH_PIXELS = 1024  # On the short side. A larger JPEG decodes several times sooner when reduced.
+SMALL_SIDE = 64  # Up to this square's pixels, opening the file costs more than using the image.
+HELD_BYTES = 2**30  # For the small images of one set.
 
 # Pillow only recognises these, or would hand them to another program.
 _NOT_DECODED = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
@@ -41,17 +43,23 @@ class Picture:
 class HeldPicture(Picture):
     """One that is in memory."""
 
-    image: np.ndarray
+    image: np.ndarray = field(compare=False)
 
     def read(self, modality: Modality, indices: Sequence[int]) -> list[np.ndarray]:
         return [self.image] * len(indices)
 
 
-def open_picture(path: Path) -> Picture:
-    """Check that the whole file decodes, which for a JPEG is cheap at an eighth of its size."""
+def open_picture(path: Path, among: int = 1) -> Picture:
+    """Check that the whole file decodes, which for a large JPEG is cheap at a reduced size.
+
+    A small image stays in memory, if there is room for `among` such images.
+    """
     identity = digest(path)
-    sides = read_image(path, at_least=1).shape[:2]
+    image = read_image(path, at_least=SMALL_SIDE + 1)  # So one that comes out small is whole.
+    sides = image.shape[:2]
     limits.check(max(sides) // min(sides), limits.IMAGE_ASPECT, f"{path}: its aspect")
+    if sides[0] * sides[1] <= SMALL_SIDE**2 and image.nbytes * among <= HELD_BYTES:
+        return HeldPicture(path, identity, image)
     return Picture(path, identity)
 
 
