@@ -1,5 +1,6 @@
 """The adaptation methods, one to a file. Importing one registers it."""
 
+from tsda.methods.adabn import AdaBN
 from tsda.methods.base import METHODS, Method, find_method
 from tsda.methods.can import CAN
 from tsda.methods.catda import CatDA
@@ -25,6 +26,7 @@ __all__ = [
     "SPCAN",
     "TDSR",
     "TSSPCAN",
+    "AdaBN",
     "CatDA",
     "Method",
     "SourceOnly",

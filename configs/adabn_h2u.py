@@ -1,0 +1,4 @@
+_base_ = ["_base_/tsn_bninception.py", "_base_/ucf_hmdb_10.py"]
+source = "data/hmdb51_10"
+target = "data/ucf101_10"
+method = dict(type="AdaBN")

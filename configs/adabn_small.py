@@ -1,0 +1,2 @@
+_base_ = ["_base_/resnet18_small.py"]
+method = dict(type="AdaBN")

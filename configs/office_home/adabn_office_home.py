@@ -1,0 +1,2 @@
+_base_ = ["../_base_/spcan_images.py", "../_base_/office_home.py"]
+method = dict(type="AdaBN")
