@@ -1,4 +1,4 @@
-"""Unpack MNIST (four IDX files), USPS (LIBSVM's usps.bz2 and usps.t.bz2) and SVHN (two .mat)."""
+"""Unpack MNIST (four IDX files), USPS (zip.train.gz and zip.test.gz) and SVHN (two .mat)."""
 
 import bz2
 import gzip
@@ -7,16 +7,18 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from image_lists import Domain, find, present, run
+from image_lists import Domain, find, nearest, present, run
 
+from tsda.console import log
 from tsda.errors import InputError
 
 FILES = {
     "mnist": ["*-idx3-ubyte*", "*-idx1-ubyte*"],
-    "usps": ["usps.bz2", "usps.t.bz2", "usps.t"],
+    "usps": ["zip.train.gz", "zip.train", "zip.test*", "usps.bz2", "usps.t.bz2", "usps.t"],
     "svhn": ["train_32x32.mat", "test_32x32.mat"],
 }
 SUBSETS = {"mnist": 2000, "usps": 1800}
+LEAST_WHITE = 0.01  # Share of USPS's pixels: 0.11 in the originals, 0.0005 after LIBSVM's blur.
 
 Digits = tuple[np.ndarray, np.ndarray]  # Grey or BGR images, and the digit in each.
 
@@ -36,14 +38,30 @@ def mnist(download: Path, part: str) -> Digits:
 
 
 def usps(download: Path, part: str) -> Digits:
-    """A line is the digit plus one, then INDEX:VALUE for the pixels, which run from -1 to 1."""
-    lines = content(download, "usps" if part == "train" else "usps.t", ".bz2").splitlines()
+    """From the files of Hastie et al., or else from LIBSVM's. Pixels run from -1 to 1 in both."""
+    if nearest(download, [f"zip.{part}.gz", f"zip.{part}"]):
+        rows = np.loadtxt(content(download, f"zip.{part}", ".gz").splitlines(), ndmin=2)
+        pixels, labels = rows[:, 1:], rows[:, 0].astype(int)
+    else:
+        pixels, labels = libsvm(content(download, "usps" if part == "train" else "usps.t", ".bz2"))
+    images = np.rint((pixels + 1) * 127.5).astype(np.uint8).reshape(len(labels), 16, 16)
+    if (images == 255).mean() < LEAST_WHITE:
+        log.warning(
+            f"Warning: USPS's {part} images are blurred, as LIBSVM's are, so results will not "
+            f"compare with published ones. Use zip.{part}.gz."
+        )
+    return images, labels
+
+
+def libsvm(text: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """Pixels and digits. A line is the digit plus one, then INDEX:VALUE for the pixels."""
+    lines = text.splitlines()
     pixels, labels = np.zeros((len(lines), 256)), np.zeros(len(lines), int)
     for row, (label, *pairs) in enumerate(map(bytes.split, lines)):
         labels[row] = int(label) - 1
         for index, value in (pair.split(b":") for pair in pairs):
             pixels[row, int(index) - 1] = float(value)
-    return np.rint((pixels + 1) * 127.5).astype(np.uint8).reshape(-1, 16, 16), labels
+    return pixels, labels
 
 
 def svhn(download: Path, part: str) -> Digits:

@@ -26,12 +26,12 @@ def run(about: str | None, name: str, read: Callable[[Path, Path], Mapping[str, 
 
 
 def find(download: Path, *names: str) -> Path:
-    if not (found := _nearest(download, names)):
+    if not (found := nearest(download, names)):
         raise InputError(f"{download}: holds no {names[0]}")
     return found
 
 
-def _nearest(download: Path, names: Sequence[str]) -> Path | None:
+def nearest(download: Path, names: Sequence[str]) -> Path | None:
     """The least deep file or folder with one of these names: archives unpack to various depths."""
     for depth in range(4):
         for name in names:
@@ -42,7 +42,7 @@ def _nearest(download: Path, names: Sequence[str]) -> Path | None:
 
 def present(download: Path, signs: Mapping[str, Sequence[str]]) -> list[str]:
     """The sets of which the download holds any of these files or folders. A task needs only two."""
-    held = [name for name, own in signs.items() if _nearest(download, own)]
+    held = [name for name, own in signs.items() if nearest(download, own)]
     absent = ", ".join(f"{name} ({signs[name][0]})" for name in signs if name not in held)
     if not held:
         raise InputError(f"{download}: holds no {absent}")

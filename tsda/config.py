@@ -79,6 +79,7 @@ def data_paths(data: object) -> list[Path]:
 class ModelConfig(Schema):
     backbone: str
     pretrained: str | None  # "imagenet", a weights file, or None for random weights.
+    bottleneck: bool | None = None  # Before the classifier; None leaves it to the method.
     partial_bn: bool = False
     frozen_stages: Annotated[int, Field(ge=0, le=4)] = 0  # Weights up to this tap do not train.
     head_std: PositiveFloat | None = None  # Of the classifier's first weights; None is torch's way.

@@ -1,6 +1,8 @@
-# MNIST to USPS; --source and --target choose another task between the two.
-source = "data/digits/mnist.txt"
-target = "data/digits/usps.txt"
+# MNIST to USPS, on the subsets; --source, --target and `test_data` choose another task between them.
+source = "data/digits/mnist_subset.txt"
+target = "data/digits/usps_subset.txt"
 test_data = "data/digits/usps_test.txt"
-model = dict(backbone="digits_usps", pretrained=None)
+model = dict(backbone="digits_usps", pretrained=None, bottleneck=False)
 inputs = dict(crop=28, short_side=28)
+epochs = 200
+epoch_size = 1800  # A pass over the smaller domain. For the whole sets it is 7291.

@@ -1,2 +1,2 @@
 _base_ = ["../_base_/digits.py", "../_base_/usps.py"]
-method = dict(type="CatDA")
+method = dict(type="CatDA", passes="per_domain")

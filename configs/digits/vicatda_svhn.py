@@ -1,2 +1,2 @@
 _base_ = ["../_base_/digits.py", "../_base_/svhn.py"]
-method = dict(type="ViCatDA")
+method = dict(type="ViCatDA", passes="per_domain")

@@ -35,7 +35,7 @@ def build_network(modality: Modality, config: PaperConfig, classes: int) -> TSN:
         classes,
         own.dropout,
         model.partial_bn,
-        find_method(config.method)[0].bottleneck,
+        find_method(config.method)[0].bottleneck if model.bottleneck is None else model.bottleneck,
         model.head_std,
     )
     if own.checkpoint:

@@ -31,7 +31,7 @@ class Method(nn.Module):
         """The keys of the config's `method`, besides `type`."""
 
     uses_target: ClassVar[bool] = True
-    bottleneck: ClassVar[bool] = True  # Whether its network has one.
+    bottleneck: ClassVar[bool] = True  # Whether its network has one, unless the config says.
     teacher: Teacher | None = None  # Whose scores select this stream's pseudo-labels in stage 2.
     target_epochs = 0  # Stage 3: passes over the stream's own selection, with no source rows.
 

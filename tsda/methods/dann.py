@@ -30,8 +30,12 @@ class DANN(Method):
     def __init__(self, network: TSN, options: Options, lambdas: Sequence[float] = (-1.0,)) -> None:
         """`lambdas` are the weights of the last taps."""
         super().__init__(network, options)
-        channels = [*network.channels[:-1], None][-len(lambdas) :]
-        self.discriminators = nn.ModuleList(Discriminator(c, options.hidden) for c in channels)
+        taps = [(channels, True) for channels in network.channels[:-1]]
+        taps.append((network.classifier.in_features, False))
+        self.discriminators = nn.ModuleList(
+            Discriminator(channels, options.hidden, projected)
+            for channels, projected in taps[-len(lambdas) :]
+        )
         self.register_buffer("lambdas", torch.tensor(lambdas, dtype=torch.float64))
 
     def forward(self, batch: Batch, progress: Progress) -> Step:

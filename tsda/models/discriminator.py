@@ -11,13 +11,13 @@ def gate(x: Tensor, factor: float) -> Tensor:
 
 
 class Discriminator(nn.Module):
-    """Gives each clip the logit of "source". `channels` is None on the bottleneck."""
+    """Gives each clip the logit of "source". The last tap is not `projected`."""
 
-    def __init__(self, channels: int | None, hidden: tuple[int, int]) -> None:
+    def __init__(self, channels: int, hidden: tuple[int, int], projected: bool) -> None:
         super().__init__()
-        self.projection = nn.Linear(channels, BOTTLENECK) if channels else nn.Identity()
+        self.projection = nn.Linear(channels, BOTTLENECK) if projected else nn.Identity()
         self.layers = nn.Sequential(
-            nn.Linear(BOTTLENECK, hidden[0]),
+            nn.Linear(BOTTLENECK if projected else channels, hidden[0]),
             nn.ReLU(),
             nn.Dropout(0.5),
             nn.Linear(*hidden),

@@ -51,6 +51,7 @@ class TSN(nn.Module):
         self.stand_in: Callable[[Tensor], Sequence[Tensor]] | None = None  # For the backbone.
         self.dropout = nn.Dropout(dropout)
         self.bottleneck = nn.Linear(self.channels[-1], BOTTLENECK) if bottleneck else nn.Identity()
+        self.has_bottleneck = bottleneck
         self.head_shape = BOTTLENECK if bottleneck else self.channels[-1], classes
         self.head_std = head_std
         self.classifier = self.new_head()

@@ -97,7 +97,7 @@ class PaperTrainer(Trainer):
                 modality=modality,
                 backbone=self.config.model.backbone,
                 length=network.length,
-                bottleneck=self.streams[0].method.bottleneck,
+                bottleneck=network.has_bottleneck,
                 normalisation=network.normalisation,
                 inputs=self.config.inputs,
             )

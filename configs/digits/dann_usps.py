@@ -1,0 +1,2 @@
+_base_ = ["../_base_/digits.py", "../_base_/usps.py"]
+method = dict(type="DANN", passes="per_domain", hidden=(100, 100))
