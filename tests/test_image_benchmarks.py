@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import pytest
 from helpers import CONFIGS, ROOT, TINY, make_pictures, texture
+from safetensors.numpy import load_file
 from scipy.io import savemat
 
 import tsda
@@ -93,9 +94,11 @@ def test_digits(tmp_path):
         entries = list_entries(tmp_path / f"data/digits/{name}_test.txt", "image")
         assert [entry.label for entry in entries] == list(range(10))
         assert (read_image(entries[3].path) == texture(side, side, 3)[..., None] * colour).all()
-    for task in ("svhn", "usps"):
-        metrics = score(f"vicatda_{task}", {"epochs": 1, "batch_size": 20})
+    for config, width in (("vicatda_svhn", 2048), ("spcan_usps", 100)):
+        metrics = score(config, {"epochs": 1, "batch_size": 20, "epoch_size": 20})
         assert metrics["clips"] == 10 and metrics["data"].endswith("_test.txt")
+        weights = load_file(tmp_path / "work_dirs" / config / "model.safetensors")
+        assert (10, width) in [weight.shape for weight in weights.values()]  # No bottleneck.
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """The ViCatDA family and the baselines, on examples worked in float64 apart from this code."""
 
+from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
@@ -8,12 +9,13 @@ import pytest
 import torch
 from torch.nn import functional
 
+from tsda import InputError
 from tsda.datasets.batches import Batch
-from tsda.methods import DAN, JAN, MCC, TDSR, CatDA, ViCatDA
+from tsda.methods import DAN, JAN, MCC, TDSR, AdaBN, CatDA, SourceOnly, ViCatDA
 from tsda.methods.catda import Rows
 from tsda.methods.schedule import Progress
 from tsda.methods.tdsr import cluster
-from tsda.models.backbones import build_backbone
+from tsda.models.backbones import build_backbone, first_convolution
 from tsda.models.tsn import TSN, Output
 
 close = partial(pytest.approx, abs=1e-4)
@@ -124,6 +126,29 @@ def test_e12_dan_and_jan():
 def test_mcc():
     logits = torch.tensor([[9.0, 9, 9]] * 3 + [[2, 0, 0], [0, 1, 0.5], [1, 1, -1]])
     assert build(MCC).penalty(Output(logits, []), HALF_GAMMA).item() == close(0.6466)
+
+
+def test_adabn_has_the_gradients_of_source_only_and_the_statistics_of_the_target():
+    source = torch.randint(128, (4, 1, 3, 32, 32), dtype=torch.uint8)
+    target = 128 + torch.randint_like(source, 128)
+    adabn, plain = build(AdaBN), build(SourceOnly)
+    both = batch_of(torch.cat([source, target]))
+    for method, batch in ((adabn, both), (plain, replace(both, snippets=source))):
+        method(batch, HALF_GAMMA).losses["class"].backward()
+    torch.testing.assert_close(*([p.grad for p in m.parameters()] for m in (adabn, plain)))
+
+    network = adabn.network
+    maps = first_convolution(network)((target[:, 0] - network.mean) / network.std)
+    bn = next(layer for layer in network.modules() if isinstance(layer, torch.nn.BatchNorm2d))
+    # One step moves them a tenth of the way from 0 and 1.
+    torch.testing.assert_close(bn.running_mean, 0.1 * maps.mean((0, 2, 3)))
+    torch.testing.assert_close(bn.running_var, 0.9 + 0.1 * maps.var((0, 2, 3)))
+
+
+def test_adabn_refuses_a_backbone_without_bn():
+    network = TSN(build_backbone("test_convnext", None, 32), "rgb", 1, 2)
+    with pytest.raises(InputError, match="AdaBN needs BN layers"):
+        AdaBN(network, AdaBN.Options())
 
 
 @pytest.mark.parametrize("kind", [DAN, JAN, MCC, CatDA])

@@ -1,3 +1,4 @@
+import gzip
 import runpy
 import subprocess
 import sys
@@ -6,6 +7,7 @@ from helpers import CONFIGS, ROOT, load_config, source_classes, write_pan
 
 from tsda.datasets.labels import class_numbers
 from tsda.datasets.listing import list_entries
+from tsda.media.image import read_image
 from tsda.media.store import open_clip
 
 SCRIPT = ROOT / "preprocessing" / "ucf_hmdb.py"
@@ -64,5 +66,20 @@ def test_the_digits_that_are_there_are_prepared(tmp_path):
     command = [sys.executable, SCRIPT.with_name("digits.py"), "."]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0 and "preparing only usps" in done.stderr
+    assert "blurred" in done.stderr  # It has hardly a white pixel.
     entries = list_entries(tmp_path / "data/digits/usps_subset.txt", "image")
     assert [entry.label for entry in entries] == [0, 1]
+
+
+def test_the_unblurred_usps_is_preferred(tmp_path):
+    top_row_white = " 1.0000" * 16 + " -1.0000" * 240
+    rows = f"0.0000{top_row_white} \n7.0000{top_row_white} \n".encode()
+    (tmp_path / "zip.train.gz").write_bytes(gzip.compress(rows))
+    (tmp_path / "zip.test").write_bytes(rows)
+    (tmp_path / "usps").write_text("1 1:1\n2 2:1\n")
+    command = [sys.executable, SCRIPT.with_name("digits.py"), "."]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 0 and "blurred" not in done.stderr
+    entries = list_entries(tmp_path / "data/digits/usps.txt", "image")
+    assert [entry.path.parent.name for entry in entries] == ["0", "7"]
+    assert read_image(entries[1].path).mean((1, 2)).tolist() == [255] + [0] * 15

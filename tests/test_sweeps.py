@@ -13,11 +13,12 @@ SMALL = sorted(path.stem for path in CONFIGS.glob("*_small.py"))
 
 def test_the_small_configs_cover_every_method():
     kinds = [load_config(CONFIGS / f"{name}.py", {}).method["type"] for name in SMALL]
-    assert sorted(kinds) == sorted(METHODS.module_dict) and len(kinds) == 12
+    assert sorted(kinds) == sorted(METHODS.module_dict) and len(kinds) == 13
 
 
 # Each epoch's total loss, by stream. They change only when a method's arithmetic or draws do.
 LOSSES = {
+    "adabn_small": [0.6315, 0.4084, 0.307],
     "can_small": [1.4616, 1.2377, 1.1399],
     "catda_small": [5.6845, 8.7399, 8.1632],
     "dan_small": [1.5974, 1.1933, 1.0653],
@@ -56,7 +57,7 @@ def test_ts_spcan_refuses_images(pictures, tmp_path):
 
 def test_every_config_loads():
     paths = [path for path in CONFIGS.rglob("*.py") if path.parent.name != "_base_"]
-    assert len(paths) == len({path.stem for path in paths}) == 75
+    assert len(paths) == len({path.stem for path in paths}) == 86
     for path in paths:
         for kind in ("video", "image"):
             config = load_config(path, {}, kind)

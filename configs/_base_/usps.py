@@ -1,4 +1,4 @@
-# MNIST to USPS, on the subsets; --source, --target and `test_data` choose another task between them.
+# MNIST to USPS, on the subsets; --source, --target and `test_data` choose another task.
 source = "data/digits/mnist_subset.txt"
 target = "data/digits/usps_subset.txt"
 test_data = "data/digits/usps_test.txt"
