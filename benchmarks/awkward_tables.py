@@ -11,7 +11,7 @@ from tsda.files import write_text
 from tsda.schema import Schema
 
 RECORDS = "awkward.jsonl"
-PLAIN, UNSEEN = "as it is", "unseen recordings"
+PLAIN, UNSEEN, OWN_SCENES = "as it is", "unseen recordings", "a scene for each class"
 ALLOWED_LOSS = 2  # Points, or one clip if that is more.
 GROUPS = {
     "video": {
@@ -139,4 +139,21 @@ def _confidence(outcomes: Sequence[Outcome]) -> Rows:
     return rows
 
 
-TABLES = {"tasks": _tasks, "forms": _forms, "unknown": _unknown, "confidence": _confidence}
+def _views(outcomes: Sequence[Outcome]) -> Rows:
+    rows = [["Recipe", "Target", "Runs", "RGB", "Flow", "Fused", "Furthest below the better one"]]
+    shown = (o for o in outcomes if o.form in (PLAIN, OWN_SCENES) and "flow" in o.top1)
+    for (recipe, form), own in _by(lambda o: (o.recipe, o.form), shown).items():
+        means = [f"{mean(o.top1[view] for o in own):.1f}" for view in ("rgb", "flow", "fused")]
+        gap, task = max((max(o.top1.values()) - o.top1["fused"], o.task) for o in own)
+        worst = f"{gap:.1f} ({task.replace(':', ' -> ')})" if gap else "none"
+        rows.append([f"`{recipe}`", form, str(len(own)), *means, worst])
+    return rows
+
+
+TABLES = {
+    "tasks": _tasks,
+    "views": _views,
+    "forms": _forms,
+    "unknown": _unknown,
+    "confidence": _confidence,
+}

@@ -147,6 +147,19 @@ def test_clips_of_no_class_are_found_and_do_no_harm():
     assert found.unknown[truth < 4].float().mean() < 0.05
 
 
+def test_clips_from_another_place_stay_out_of_the_centre():
+    world = World(noise=1.2)
+    clips, truth = world.clips([12, 12, 12, 12, 24], shift=0.5)
+    alone = world.outcome(clips.take(truth < 4), truth[truth < 4])
+    for name, rows in clips.features.items():
+        rows[truth == 4] += 6 * (world.means[name][1] - world.means[name][0])
+    assert world.outcome(clips, truth).after >= alone.after - 100 / 48 - 0.01
+
+
+def test_a_site_of_one_class_is_not_learnt_from():
+    assert outcome([80, 0], sources=(30, 30), shift=0.3).grounds.strength < 0.1
+
+
 def test_two_classes_that_are_fainter_than_in_the_source_are_not_unknown():
     world = World(sources=(30, 30), noise=0.3)
     world.means = {name: 0.6 * means for name, means in world.means.items()}
@@ -155,10 +168,7 @@ def test_two_classes_that_are_fainter_than_in_the_source_are_not_unknown():
     assert found.after > 95 and found.unknown.float().mean() < 0.06
 
 
-NOISIER = pytest.mark.xfail(reason="the census takes the target's noise to be the source's")
-
-
-@pytest.mark.parametrize("classes", [pytest.param(2, marks=NOISIER), 3, 8])
+@pytest.mark.parametrize("classes", [2, 3, 8])
 def test_a_target_that_is_noisier_than_the_source_is_not_unknown(classes):
     world = World(sources=(30,) * classes, noise=0.3)
     world.noise = 1

@@ -19,6 +19,7 @@ from tsda.recipes.space import Space, as_rows
 from tsda.recipes.unknown import Expected
 
 CANDIDATES = "source_only", "aligned"  # Kept beside the model, to compare it with.
+TAUGHT = 0.8  # The most that the self-trained heads count. The centred ones have the rest.
 LEAST_CARRY = 0.1
 LEAST_CONFIDENCE = 0.3  # The factor on the logits where nothing carries over.
 
@@ -65,6 +66,9 @@ class _Site:
         placed = {name: space.place(clips.features[name]) for name, space in spaces.items()}
         scenes = clips.scenes()
         weights = copy_weights(scenes, placed.values())
+        belonging = math.prod(spaces[name].belonging(rows) for name, rows in placed.items())
+        strays = 1 - float((weights * belonging).sum() / weights.sum())
+        weights = weights * belonging
         census = take_census(spaces, placed, weights)
         carry = dict(zip(spaces, census.carry.tolist(), strict=True))
 
@@ -97,12 +101,12 @@ class _Site:
             weights,
             self._trust,
             self._judges,
-            _expected(spaces, self._judges, census, unknown),
-            strength,
+            _expected(spaces, self._judges, census, unknown + strays),
+            TAUGHT * strength,
             config.rounds,
         )
         self._solutions = {
-            name: space.fit.solution.lerp(solutions[name], strength)
+            name: space.fit.solution.lerp(solutions[name], TAUGHT * strength)
             for name, space in spaces.items()
         }
 
@@ -129,7 +133,8 @@ def _expected(
 ) -> Expected:
     kept = 1 - 1 / len(census.shares)  # Of a score's signal and variance, once scores sum to 0.
     signals = torch.tensor([kept * weights[name] * own.signal for name, own in spaces.items()])
-    noise = math.sqrt(kept) * math.hypot(*(weights[n] * own.noise for n, own in spaces.items()))
+    noises = torch.tensor([weights[name] * own.noise for name, own in spaces.items()])
+    noise = math.sqrt(kept * noises.square() @ census.noise)
     return Expected(float(signals.sum()), float(signals @ census.carry), noise, unknown)
 
 

@@ -5,8 +5,9 @@ has shifted that way. One Gaussian mixture of the source-only scores weighs the 
 
     a clip's scores = carry * its class's typical scores + shift + that class's drift + noise
 
-All are in units of the source's noise. One more component, typical of no class, takes the unknown
-clips. Variational Bayes fits it under several assumptions, which are averaged by their evidence.
+All are in units of the source's noise, which a target's may exceed. One more component, typical of
+no class, takes the unknown clips. Variational Bayes fits it under several assumptions, which are
+averaged by their evidence.
 """
 
 import math
@@ -26,6 +27,8 @@ USUAL_CARRY, CARRY_DEVIATION = 0.8, 0.25
 LEAST_SHIFT, MOST_SHIFT = 0.15, 10  # These four are standard deviations.
 DRIFT = 0.85
 UNKNOWN_NOISE = 1.3
+NOISE_PRIOR = 10  # The source's word on the noise counts as much as so many of the target's scores.
+NOISE_SLACK = 1.4  # Unknown clips may raise the variance by this factor, so it is not called noise.
 FIRST_UNKNOWN = 0.3  # The share with which a fit starts that expects unknown clips.
 
 
@@ -58,6 +61,16 @@ class Census(NamedTuple):
     unevenness: Tensor  # The variance that the prior expects of the logarithm of a share.
     unknown: Tensor  # Each clip's probability of being so.
     carry: Tensor  # For each encoder: 1 if the classes are as distinct as in the source.
+    noise: Tensor  # For each encoder: its variance, against the source's.
+
+
+class _Step(NamedTuple):
+    """Of a fit, in one view."""
+
+    likelihood: Tensor  # Its logarithm, of each clip in each component.
+    carry: Tensor
+    cost: Tensor  # Against the priors.
+    noise: float  # The variance to assume in the next step.
 
 
 class _View:
@@ -74,9 +87,9 @@ class _View:
         self.covariance = shift + DRIFT**2 * torch.eye(len(self.typical))  # Of the components.
         self.precision = self.covariance.inverse()
 
-    def fit(self, membership: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each clip's log-likelihood in each component, the carry, and the cost of the fit."""
-        dimensions, weights = self.scores.shape[1] - 1, membership / self.variance
+    def fit(self, membership: Tensor, noise: float) -> _Step:
+        variance = noise * self.variance
+        dimensions, weights = self.scores.shape[1] - 1, membership / variance
         doubt = (self.precision + weights.sum(0).diag()).inverse()  # About the components' means.
         sums, pull = weights.T @ self.scores, self.precision @ self.typical
         following, firmness = doubt @ pull, CARRY_DEVIATION**-2
@@ -85,12 +98,17 @@ class _View:
         means = doubt @ sums + carry * following
 
         squares = torch.cdist(self.scores, means).square() + dimensions * doubt.diag()
-        likelihood = -(squares / self.variance + dimensions * self.variance.log()) / 2
+        likelihood = -(squares / variance + dimensions * variance.log()) / 2
         moved = means - carry * self.typical
         narrowing = (self.precision * doubt).sum() - len(doubt)
         narrowing += self.covariance.logdet() - doubt.logdet()
         cost = (moved * (self.precision @ moved)).sum() + dimensions * narrowing
-        return likelihood, carry, (cost + firmness * (carry - USUAL_CARRY) ** 2) / 2
+        cost += firmness * (carry - USUAL_CARRY) ** 2
+        cost += NOISE_PRIOR * (1 / noise + math.log(noise) - 1)
+
+        found = (membership * squares / self.variance).sum() + NOISE_PRIOR
+        found /= dimensions * membership.sum() + NOISE_PRIOR
+        return _Step(likelihood, carry, cost / 2, max(float(found) / NOISE_SLACK, 1.0))
 
     def first_guess(self, scores: Tensor) -> Tensor:
         means = USUAL_CARRY * self.typical[:-1]
@@ -143,9 +161,11 @@ def _fit(
     membership = torch.cat([logits.softmax(1) * (1 - unknown), unknown], 1)
     class_prior = torch.full((logits.shape[1],), float(shares.evenness))
     known_prior = torch.tensor([openness.known, openness.unknown], dtype=torch.float)
+    noises = (1.0,) * len(views)
     for _ in range(STEPS):
         counted = membership * weights[:, None]
-        likelihoods, carry, costs = zip(*(view.fit(counted) for view in views), strict=True)
+        steps = (view.fit(counted, noise) for view, noise in zip(views, noises, strict=True))
+        likelihoods, carry, costs, noises = zip(*steps, strict=True)
         counts = counted.sum(0)
         classes = class_prior + counts[:-1]
         known = known_prior + torch.stack([counts[:-1].sum(), counts[-1]])
@@ -157,7 +177,8 @@ def _fit(
     for after, before in ((classes, class_prior), (known, known_prior)):
         bound -= kl_divergence(Dirichlet(after), Dirichlet(before))
     unevenness = torch.tensor(1 / max(shares.evenness, 1.5))
-    return Census(classes / classes.sum(), unevenness, membership[:, -1], torch.stack(carry)), bound
+    of_encoders = torch.stack(carry), torch.tensor(noises)
+    return Census(classes / classes.sum(), unevenness, membership[:, -1], *of_encoders), bound
 
 
 def _mean_log(concentrations: Tensor) -> Tensor:

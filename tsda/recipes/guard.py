@@ -6,6 +6,7 @@ from torch import Tensor
 
 NO_CARRY, FULL_CARRY = 0.5, 0.8
 HALF_AT = 2  # A class with so many target clips counts half.
+DOUBT = 0.2  # So many more are needed for each clip by which it trails the commonest class.
 
 
 class Grounds(NamedTuple):
@@ -20,6 +21,8 @@ class Grounds(NamedTuple):
 
 
 def weigh(carry: float, counts: Tensor) -> Grounds:
-    """`counts` has the target's clips of each class. Many of one say little about the others."""
+    """`counts` has the target's clips of each class. One alone says nothing about a shift."""
     clarity = (carry - NO_CARRY) / (FULL_CARRY - NO_CARRY)
-    return Grounds(min(max(clarity, 0), 1), float((counts / (counts + HALF_AT)).mean()))
+    needed = HALF_AT + DOUBT * (counts.max() - counts)
+    others = (counts / (counts + needed)).sort().values[:-1]
+    return Grounds(min(max(clarity, 0), 1), float(others.mean()))

@@ -12,6 +12,10 @@ from tsda.recipes.scenes import Scenes
 PENALTY = 0.3
 LEAST_SIGNAL = 0.1  # Of a ridge score, which is 1 for a sure class. One clip a class shows none.
 LEAST_NOISE = 0.25  # Of the signal. No target is as clean as some sources.
+# A clip is a stray if it lies so many times as far out in its site as the source's outer clips do.
+MAYBE_STRAY, SURELY_STRAY = 1.3, 1.6
+OUTER = 0.95  # A quantile.
+LEAST_BELONGING = 1e-4
 
 
 def centred(scores: Tensor) -> Tensor:
@@ -23,6 +27,14 @@ def as_rows(features: Tensor) -> Tensor:
     return functional.pad(functional.normalize(features), (0, 1), value=1)
 
 
+def _remoteness(features: Tensor) -> Tensor:
+    """Each clip's distance from the middle of the nearer half of the clips, against the median."""
+    distances = (features - features.mean(0)).norm(dim=1)
+    for _ in range(3):
+        distances = (features - features[distances <= distances.median()].mean(0)).norm(dim=1)
+    return distances / distances.median().clamp(min=1e-6)
+
+
 class Space:
     def __init__(
         self, features: Tensor, one_hot: Tensor, weights: Tensor, scenes: Scenes, scale: Tensor
@@ -32,6 +44,7 @@ class Space:
         averaging, wanted = (weighted / weighted.sum(0)).T, centred(one_hot)
         self.scale, self.centre = scale, (averaging @ features).mean(0) * scale
         source = self.place(features)
+        self._reach = _remoteness(source).quantile(OUTER).clamp(min=1)
         self.class_means = averaging @ source
         self.length = source.norm(dim=1).mean().clamp(min=1e-6)
         self.spread = (source - one_hot @ self.class_means).square().sum(1).mean()  # In a class.
@@ -52,6 +65,11 @@ class Space:
         """Of one score. A clip's scores sum to 0."""
         length = float(errors.square().sum(1).mean().sqrt())
         return max(length, LEAST_NOISE * self.signal) / math.sqrt(errors.shape[1] - 1)
+
+    def belonging(self, placed: Tensor) -> Tensor:
+        """From 1 for a clip like the others of its site, to nearly 0 for one from elsewhere."""
+        room = SURELY_STRAY - _remoteness(placed) / self._reach
+        return (room / (SURELY_STRAY - MAYBE_STRAY)).clamp(LEAST_BELONGING, 1)
 
     def place(self, features: Tensor) -> Tensor:
         """Scaled, and as seen from the source's centre."""

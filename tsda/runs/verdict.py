@@ -72,7 +72,10 @@ def _site_worries(site: SiteFindings, where: str) -> Iterator[Worry]:
         finding = (
             f"{site.unknown:.0%} of {where} looks like none of the classes, or blank or frozen."
         )
-        advice = "look at the unknown clips in the report. Give any action that matters a class."
+        advice = (
+            "look at the unknown clips in the report. Give any action that matters a class, "
+            "and each camera a --target of its own."
+        )
         yield Worry(finding, advice)
     if not any(site.counts):
         return
