@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from tsda.media.clip import Kind
+from tsda.media.clip import Kind, Span
 from tsda.media.image import is_image
 from tsda.media.store import PACKED_SUFFIX
 
@@ -24,6 +24,9 @@ class Entry:
     origin: str  # Where it was named, for messages.
     frames: int | None = None  # As a list of frame folders states it.
     split: str | None = None  # As a table or a folder names it.
+    # The part of a recording that is meant. In a table of spans, a path alone has the span WHOLE
+    # and no label: it is a recording in which nothing occurs.
+    span: Span | None = None
 
 
 def kind_of(path: Path) -> Kind:

@@ -1,13 +1,31 @@
 """What the rest of tsda asks of a clip, however it is kept."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
 Kind = Literal["video", "image"]
 Modality = Literal["rgb", "flow"]
+
+
+class Span(NamedTuple):
+    """Of a recording, in seconds from its first frame."""
+
+    start: float
+    end: float
+
+    @property
+    def length(self) -> float:
+        return self.end - self.start
+
+    def shared_with(self, other: "Span") -> float:
+        return max(min(self.end, other.end) - max(self.start, other.start), 0)
+
+
+WHOLE = Span(0, math.inf)
 
 
 class Clip(Protocol):
