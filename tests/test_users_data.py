@@ -244,36 +244,6 @@ def test_a_table_without_rows(table, text):
         labels(table(text))
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "where"),
-    [
-        ("a.csv", "path,label,time_start,time_end\nrun1.mp4,run,0,2", "time_start, time_end"),
-        ("a.csv", "video;startFrame;label\nrun1.mp4;10;run", "startFrame"),
-        ("a.csv", "path,from,to,label\nrun1.mp4,0:01,0:03.5,run", "from, to"),
-        ("a.csv", "path,time,duration,label\nrun1.mp4,1.5,2,run", "time, duration"),
-        (
-            "a.csv",
-            "path,clip_in,clip_out,label\nrun1.mp4,0m01s,0 days 00:00:02,run",
-            "in, clip_out",
-        ),
-        ("a.csv", "run1.mp4,1.5,3,run", "columns 2 and 3"),
-        ("a.csv", 'video,box\nrun1.mp4,"[{""ranges"": [{""start"": 1}]}]"', "ranges, start"),
-        ("a.txt", "Tier\tBegin Time - ss.msec\tEnd Time - ss.msec\nx\t1.2\t3.4", "Begin Time"),
-        ("a.txt", "tier\t\t00:00:01.200\t00:00:03.400\trun", "columns 3 and 4"),
-        ("a.json", '{"v": {"annotations": [{"segment": [1, 2]}]}}', "segment"),
-    ],
-)
-def test_times_are_refused(here, table, name, text, where):
-    with pytest.raises(InputError, match=f"gives times.*{where}.*Cut the clips"):
-        list_entries(here / table(text, name), missing_ok=True)
-
-
-def test_real_label_files_with_times(shared):
-    for file in (shared / "labels").iterdir():
-        with pytest.raises(InputError, match="gives times"):
-            list_entries(file)
-
-
 def test_a_date_is_no_span_and_stop_may_be_a_class(table):
     dates = " ".join(["2024-05-01T10:00:00"] * 4)
     assert labels(table(with_column("start_time", dates))) == LABELS

@@ -60,9 +60,11 @@ def _is_ours(path: Path, form: Form) -> bool:
 
 
 def has_result_titles(path: Path) -> bool:
-    """Whether a table began as predictions or scores, whatever has been done to it since."""
+    """Whether a table began as predictions, events or scores, whatever was done to it since."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         titles = re.findall(r"\w+", file.readline(10_000))
+    if titles[:5] == ["path", "start", "end", "label", "confidence"]:
+        return True
     return "second_confidence" in titles or bool(SCORE_TITLES.match(",".join(titles)))
 
 

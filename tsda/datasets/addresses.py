@@ -1,4 +1,4 @@
-"""Find the files that a table names by web addresses, as Label Studio does. None is opened."""
+"""Find the files that a table names by ids or addresses, as Label Studio does. None is opened."""
 
 import os
 import re
@@ -7,6 +7,8 @@ from collections import defaultdict
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
+
+from tsda.datasets.entry import has_video_suffix
 
 ADDRESS = re.compile(r"[a-z][a-z0-9+]+://|/?data/(upload|local-files)/|upload/\d+/")
 LOCAL_FILE = re.compile(r"/local-files/?\?d=([^&]*)")
@@ -25,13 +27,19 @@ class Namesakes:
         for parent, _, names in os.walk(folder):
             for name in sorted(names):
                 self._by_name[_as_uploaded(name)].append(Path(parent, name))
+                if has_video_suffix(name):
+                    self._by_name[_as_id(Path(name).stem)].append(Path(parent, name))
 
     def of(self, address: str) -> list[Path]:
-        """Those with this address's file name, and with as many of its folders as any has."""
+        """Those with this address's file name, and with as many of its folders as any has.
+
+        A video's name may lack its suffix.
+        """
         local = LOCAL_FILE.search(address)
         *folders, name = re.split(r"[/\\]", unquote(local[1] if local else address.split("?")[0]))
         own_name = UPLOAD_PREFIX.sub("", name)
-        found = self._by_name.get(_as_uploaded(name)) or self._by_name.get(_as_uploaded(own_name))
+        keys = _as_uploaded(name), _as_uploaded(own_name), _as_id(name)
+        found = next((self._by_name[key] for key in keys if key in self._by_name), [])
         if not found:
             return []
         if "upload" in folders:  # The folder after it is the project's number, and not a class.
@@ -40,10 +48,15 @@ class Namesakes:
         def likeness(path: Path) -> tuple[int, bool]:
             pairs = zip(reversed(folders), reversed(path.parent.parts), strict=False)
             shared = list(takewhile(lambda pair: pair[0] == pair[1], pairs))
-            return len(shared), path.name in (name, own_name)
+            return len(shared), path.name in (name, own_name) or path.stem == name
 
         best = max(map(likeness, found))
         return [path for path in found if likeness(path) == best]
+
+
+def _as_id(stem: str) -> str:
+    """ActivityNet's ids come with and without a v_. The slash keeps them apart from names."""
+    return f"/{stem.removeprefix('v_')}"
 
 
 def _as_uploaded(name: str) -> str:

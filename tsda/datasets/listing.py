@@ -11,9 +11,9 @@ from tsda.console import log
 from tsda.datasets.entry import Entry, has_clip_suffix, is_list, kind_of
 from tsda.datasets.folder_table import with_table
 from tsda.datasets.folders import FLOW_IMAGE, Contents, is_named_as_frames, read_contents
-from tsda.datasets.lists import read_list, read_text
+from tsda.datasets.label_files import UNREAD
+from tsda.datasets.lists import read_list
 from tsda.datasets.splits import Request, Use, are_splits, take_splits
-from tsda.datasets.times import TIMELINE_SUFFIXES, refuse_json_times, spans_fault
 from tsda.errors import InputError, listed
 from tsda.media.clip import Kind
 
@@ -119,14 +119,9 @@ def _named_entries(request: Request, missing_ok: bool) -> list[Entry]:
         return [Entry(Path(path), label, str(path)) for path, label in DATASETS[name](argument)]
     if not data.exists():
         raise InputError(f"{data}: no such file or folder")
-    if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise InputError(f"{data}: save this sheet as CSV, in UTF-8")
-    if suffix in TIMELINE_SUFFIXES:
-        raise spans_fault(data, "it is a timeline")
-    if suffix == ".json":
-        refuse_json_times(data, [read_text(data)])
-        raise InputError(f"{data}: export or save these labels as CSV, with a path and a label")
-    if is_list(data):
+    if suffix in UNREAD:
+        raise InputError(f"{data}: {UNREAD[suffix]}")
+    if is_list(data) or suffix == ".json":
         return read_list(request, missing_ok)
     return take_splits([Entry(data, None, str(data))], request)
 

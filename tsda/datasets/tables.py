@@ -13,18 +13,21 @@ from typing import NamedTuple
 from tsda.console import log
 from tsda.datasets.entry import has_clip_suffix
 from tsda.datasets.splits import row_splits, split_columns, squashed
-from tsda.datasets.times import refuse_titled_times, refuse_untitled_times
 from tsda.errors import InputError
+from tsda.media.clip import Span
 
 # Titles of columns, the likeliest first.
 PATH_TITLES = (
-    "path filepath videopath imagepath file filename video image clip folder videourl imageurl name"
+    "path filepath videopath imagepath file filename video image clip folder videourl imageurl "
+    "recording youtubeid videoid name"
 ).split()
 LABEL_TITLES = (
-    "label labels class classname labelname category action labelid classid choice".split()
-)
+    "label labels class classname labelname category action labelid classid choice behavior "
+    "behaviour annotation"
+).split()
 NOT_LABELS = ["", *"id index split set subset fold frames duration notes".split()]
 NOT_LABELS += "annotator annotationid agreement createdat updatedat leadtime".split()
+NOT_LABELS += "confidence score fps framerate iscc".split()
 # As spreadsheets and pandas write it. Label Studio writes several choices as JSON.
 NO_VALUE = re.compile(r'#[A-Z/0]+[!?]?|N/?A|NaN|nan|NULL|\{"choices".*|')
 DELIMITERS = ",;\t|"
@@ -32,10 +35,12 @@ NUMBER = re.compile(r"(-?[0-9]{1,9})([.,]0+)?")
 
 
 class Cells(NamedTuple):
-    line: int
+    place: str  # Its line, or its key in a JSON file.
     path: str
     label: str | int | None
-    split: str | None
+    split: str | None = None
+    span: Span | None = None
+    by_name: bool = False  # Whether the file of that name or id will do, in whatever folder.
 
 
 class Table(NamedTuple):
@@ -54,15 +59,18 @@ class Columns(NamedTuple):
     splits: Sequence[str | None] = ()
 
 
-def read_table(file: Path, text: str) -> Table:
+def read_rows(file: Path, text: str) -> Rows:
     rows = _json_rows(file, text) if file.suffix.lower() == ".jsonl" else _text_rows(file, text)
-    refuse_titled_times(file, [row for _, row in rows])
     if not rows or _are_only_titles(file, rows):
         raise InputError(f"{file}: holds no rows of clips")
+    return rows
+
+
+def read_table(file: Path, rows: Rows) -> Table:
     columns = _by_titles(file, rows) or _by_position(file, rows)
     cells = map(
         Cells,
-        [line for line, _ in columns.rows],
+        [f"line {line}" for line, _ in columns.rows],
         _column(columns.rows, columns.path),
         _values(_column(columns.rows, columns.label)),
         columns.splits or repeat(None),
@@ -70,8 +78,17 @@ def read_table(file: Path, text: str) -> Table:
     return Table([c for c in cells if c.path or c.label is not None], columns.has_label_title)
 
 
+def cell(row: list[str], column: int | None) -> str:
+    return "" if column is None or column >= len(row) else row[column]
+
+
 def _column(rows: Rows, column: int | None) -> list[str]:
-    return ["" if column is None or column >= len(row) else row[column] for _, row in rows]
+    return [cell(row, column) for _, row in rows]
+
+
+def filled(rows: Rows, column: int) -> list[str]:
+    """The cells of a column that hold a value."""
+    return [text for text in _column(rows, column) if not NO_VALUE.fullmatch(text)]
 
 
 def _text_rows(file: Path, text: str) -> Rows:
@@ -111,7 +128,7 @@ def _json_rows(file: Path, text: str) -> Rows:
 def _are_only_titles(file: Path, rows: Rows) -> bool:
     """Known titles in the last row, or a single row of words that name nothing on the disk."""
     last = [cell for cell in rows[-1][1] if cell]
-    if any(_file_columns(row) for _, row in rows):
+    if any(file_columns(row) for _, row in rows):
         return False
     titles = set(map(squashed, last))
     if titles & set(PATH_TITLES) and titles & set(LABEL_TITLES):
@@ -142,18 +159,18 @@ def _rows(file: Path, text: str, delimiter: str, strict: bool = False) -> Rows:
     return [(line, row) for line, row in rows if any(row) and not row[0].startswith("sep=")]
 
 
-def _file_columns(row: list[str]) -> list[int]:
+def file_columns(row: list[str]) -> list[int]:
     return [column for column, cell in enumerate(row) if has_clip_suffix(Path(cell))]
 
 
 def _fit(rows: Rows) -> tuple[int, int]:
     """The right delimiter leaves whole file names, and splits the most rows."""
-    return sum(bool(_file_columns(row)) for _, row in rows), sum(len(row) > 1 for _, row in rows)
+    return sum(bool(file_columns(row)) for _, row in rows), sum(len(row) > 1 for _, row in rows)
 
 
 def _by_titles(file: Path, rows: Rows) -> Columns | None:
     for index, (_, header) in enumerate(rows[:10]):
-        if _file_columns(header):
+        if file_columns(header):
             break
         body, titles = rows[index + 1 :], list(map(squashed, header))
         paths, labels = (
@@ -162,7 +179,7 @@ def _by_titles(file: Path, rows: Rows) -> Columns | None:
         )
         if not body or not (labels or (paths and len(titles) > 1)):
             continue
-        files = _file_columns(body[0][1])
+        files = file_columns(body[0][1])
         if not (paths := [column for column in paths if column in files] or files or paths):
             continue
         if wide := [line for line, row in body if any(row[len(titles) :])]:
@@ -183,7 +200,7 @@ def _by_titles(file: Path, rows: Rows) -> Columns | None:
 
 def _by_position(file: Path, rows: Rows) -> Columns:
     """Two columns in either order, perhaps under titles of the user's own."""
-    later = {cell for _, row in rows if _file_columns(row) for cell in row if cell}
+    later = {cell for _, row in rows if file_columns(row) for cell in row if cell}
 
     def is_title(row: list[str]) -> bool:
         of_a_clip = (
@@ -198,8 +215,7 @@ def _by_position(file: Path, rows: Rows) -> Columns:
         rows = rows[len(titles) :]
     used = sorted({k for _, row in rows for k, cell in enumerate(row) if cell}) or [0]
     if len(used) > 2:
-        refuse_untitled_times(file, [row for _, row in rows])
         raise InputError(f"{file}: has {len(used)} columns; title two of them path and label")
-    if rows and _file_columns(rows[0][1]) == used[-1:]:
+    if rows and file_columns(rows[0][1]) == used[-1:]:
         used.reverse()
     return Columns(rows, used[0], used[1] if used[1:] else None)
