@@ -81,7 +81,7 @@ class Bench:
         key = tuple(path for path, _ in clips)
         if key not in self._sources:
             labels = torch.tensor([classes.index(label) for _, label in clips])
-            self._sources[key] = self.trainer.learn(self._of(clips), labels, len(classes))
+            self._sources[key] = self.trainer.learn(self._of(clips), labels, classes)
         return self._sources[key]
 
 

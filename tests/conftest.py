@@ -1,6 +1,7 @@
 import subprocess
 from pathlib import Path
 
+import footage
 import imageio_ffmpeg
 import pytest
 from helpers import make_domain, make_pictures, make_scenes, train_recipe
@@ -77,3 +78,13 @@ def ffmpeg(tmp_path):
         return tmp_path / command[-1]
 
     return run
+
+
+@pytest.fixture(scope="session")
+def watched(tmp_path_factory):
+    """A folder with `clips`, `recordings`, and the `run` that has adapted the one to the other."""
+    root = tmp_path_factory.mktemp("watched")
+    footage.write_recordings(root / "recordings", footage.SCRIPT, footage.SCRIPT[::-1], [(None, 3)])
+    source = footage.write_clips(root / "clips")
+    train_recipe(source, None, root / "run", recordings=str(root / "recordings"))
+    return root

@@ -88,7 +88,7 @@ def test_windows_follow_time_and_not_frame_numbers(ffmpeg):
     assert lengths("PATTERN -vf select='lt(n,20)+not(mod(n,5))' -fps_mode vfr a.mkv", 1) == [21, 5]
     assert lengths("PATTERN -vf setpts=PTS*4 -fps_mode vfr sparse.avi", 4) == [25, 25]
     time_lapse = [Frame(n, 5 * n, 0) for n in range(5)]
-    assert [(own.start, own.end) for own in windows(time_lapse, 0.1)] == [(0, 10), (10, 25)]
+    assert [own.span for own in windows(time_lapse, 0.1)] == [(0, 10), (10, 25)]
 
 
 @pytest.mark.parametrize("name", ["jump.mp4", "jump.mkv", "jump.ts"])

@@ -25,6 +25,7 @@ import tsda
 from tsda.cli import main
 from tsda.datasets.cache import open_videos
 from tsda.encoders import ENCODERS, features
+from tsda.media.clip import WHOLE
 
 CANDIDATES = ["source_only", "aligned"]
 
@@ -162,7 +163,7 @@ def test_frames_are_stored_as_large_as_the_encoders_read_them(scenes, tmp_path):
     few = {"source": scenes[0], "target": scenes[1] / "down" / "d0.mkv", "work_dir": tmp_path}
     model = tsda.train("quick", **few, cfg_options=options | {"frozen.size": 160})
     settings = tsda.load(model).card.extraction
-    (clip,) = open_videos([few["target"]], settings).values()
+    (clip,) = open_videos([(few["target"], WHOLE)], settings).values()
     assert [clip.read(name, [0])[0].shape[0] for name in ("rgb", "flow")] == [160, 128]
 
 

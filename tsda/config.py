@@ -189,6 +189,7 @@ class RunConfig(Schema):
     custom_imports: Imports | None = None
     source: Data | None = None
     target: Data | None = None
+    recordings: Data | None = None  # Untrimmed footage, in place of the target.
     test_data: Data | None = None  # The target itself unless given.
     # What the data holds, unless given. A checkpoint need not record it: it knows the clips.
     kind: Kind | None = Field(None, exclude=True)

@@ -18,6 +18,7 @@ from tsda.media.clip import Kind
 from tsda.shipped import SAVED_NAME
 
 _SAVED_HEADER = "# The config of this run, as tsda used it.\n"
+TARGET_KEYS = {"target", "recordings"}
 _PAPER_KEYS = PaperConfig.model_fields.keys() - RunConfig.model_fields.keys()
 
 
@@ -36,8 +37,8 @@ class ConfigFile:
         self.path, self.options = path, options
         self.values: dict[str, Any] = {"work_dir": str(work_dir)}
         self.values |= file.to_dict()
-        if "target" in options and "test_data" not in options:
-            self.values["test_data"] = None  # The file's belongs to the file's target.
+        if options.keys() & TARGET_KEYS:  # The file's belong to the file's target.
+            self.values |= dict.fromkeys({"test_data", *TARGET_KEYS} - options.keys())
         if any(key.rpartition(".")[2] == "epoch_size" for key in options):
             self.values.setdefault("gpu_epoch_size", None)  # What was asked for holds anywhere.
         if stated := self.values.get("custom_imports"):
@@ -87,7 +88,7 @@ def _overlaid(under: Any, over: Any) -> Any:
 def save_config(config: RunConfig) -> None:
     """Into the work folder, in a form that still holds when that folder has moved."""
     values = config.model_dump(exclude={"work_dir"})
-    for key in ("source", "target", "test_data"):
+    for key in ("source", "target", "recordings", "test_data"):
         paths = [str(p) if is_custom(p) else os.path.abspath(p) for p in data_paths(values[key])]
         if paths:
             values[key] = paths if len(paths) > 1 else paths[0]

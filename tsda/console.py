@@ -1,6 +1,7 @@
 """Log lines and progress bars, which share the error stream; and printed tables."""
 
 import logging
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -64,6 +65,7 @@ def progress_bar(title: str, total: float, done: int = 0) -> Iterator[Callable[[
         TextColumn("left"),
         console=_console,
         transient=True,
+        redirect_stdout=sys.stdout.isatty(),  # Or piped output would go to the error stream.
         disable=not (_console.is_terminal and log.isEnabledFor(logging.INFO)),
         refresh_per_second=2,
         speed_estimate_period=600,

@@ -122,6 +122,10 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    write_text(path, csv_text(rows))
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def as_text(cell: object) -> object:
@@ -130,4 +134,4 @@ def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
 
     text = io.StringIO()
     csv.writer(text).writerows(map(as_text, row) for row in rows)
-    write_text(path, text.getvalue())
+    return text.getvalue()

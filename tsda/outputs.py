@@ -9,7 +9,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,11 @@ def require_replaceable(path: Path, form: Form, option: str) -> None:
             f"this would overwrite {path}, which tsda did not write or which has been changed "
             f"since: move or delete it, or choose another {option}"
         )
+
+
+def refuse_overwriting(out: Path | None, inputs: Iterable[str]) -> None:
+    if out and out.resolve() in (Path(given).resolve() for given in inputs):
+        raise InputError(f"--out would overwrite the input {out}")
 
 
 def remember(path: Path) -> None:
@@ -93,7 +98,12 @@ def is_scores(path: Path) -> bool:
 
 
 def is_metrics(path: Path) -> bool:
-    return {"clips", "top1", "mean_class", "per_class"} <= json.loads(path.read_bytes()).keys()
+    keys = json.loads(path.read_bytes()).keys()
+    return keys >= {"clips", "top1", "mean_class", "per_class"} or keys >= {"overlaps", "map"}
+
+
+def is_timelines(path: Path) -> bool:
+    return json.loads(path.read_bytes()).keys() == {"format", "recordings"}
 
 
 def is_records(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """One picture of a clip's frames beside their flow, as the networks would see both."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -37,10 +38,10 @@ def show_flow(video: Path, out: Path, frames: int, settings: Extraction) -> None
     if not is_stored(entry.path):
         decoder = Decoder()
         try:
-            cutter = Cutter([list(decoder.frames(entry.path, 0, wanted=()))], settings, shown)
-            whole = decoder.frames(entry.path, settings.size, cutter.wanted)
+            bare = list(decoder.frames(entry.path, 0, wanted=()))
+            read = partial(decoder.frames, entry.path, settings.size)
             with ThreadPoolExecutor() as pool:
-                (clip,) = cutter.cut(entry.path, whole, pool)
+                (clip,) = Cutter(entry.path, settings, shown, pool).cut_reading([bare], read)
         except InputError as error:
             raise InputError(f"{entry.path}: {error}") from None
     else:

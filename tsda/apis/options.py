@@ -35,6 +35,8 @@ def resolved(file: ConfigFile) -> tuple[RunConfig, Kind]:
     kind: Kind
     if file.values.get("kind") in get_args(Kind):
         kind = file.values["kind"]
+    elif file.values.get("recordings"):
+        kind = "video"
     else:
         sources, targets = (data_paths(file.values.get(key)) for key in ("source", "target"))
         kind = find_kind(*sources, targets=targets)

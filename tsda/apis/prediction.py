@@ -1,37 +1,47 @@
-"""Label new videos and images from the model file alone."""
+"""Label new videos and images, and find events, from the model file alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tsda import ranks
+from tsda.apis.detection import Detection, list_inputs
 from tsda.apis.options import PathLike
 from tsda.console import progress_bar
 from tsda.datasets.entry import Entry, is_video
-from tsda.datasets.excerpts import Cutter
+from tsda.datasets.excerpts import Cutter, looked_at_by
 from tsda.datasets.listing import list_entries
+from tsda.datasets.outlines import outlines
 from tsda.datasets.remarks import Remarks
 from tsda.datasets.stored import open_stored
-from tsda.datasets.windows import Window, windows
+from tsda.datasets.windows import during, windows
 from tsda.errors import InputError, listed
-from tsda.evaluation.predictions import Prediction, Span, describe
-from tsda.media.clip import Clip, Modality
+from tsda.evaluation.predictions import Prediction, describe
+from tsda.events.detector import Spotter, rules_for
+from tsda.events.merging import Event
+from tsda.events.pushing import Pushed, Stamped
+from tsda.media.clip import WHOLE, Clip, Span
 from tsda.media.decoder import Decoder
-from tsda.media.frames import USUAL_FPS, Damage, Sequencer, from_image
+from tsda.media.frames import USUAL_FPS, Damage, Frame, Sequencer, from_image
 from tsda.media.image import HeldPicture, open_picture
+from tsda.media.region import Region
 from tsda.media.resizing import resize, stored_size
-from tsda.media.timing import Rates
+from tsda.media.timing import PEEKED, Rates, peek, steps
 from tsda.memory import memory_advice
 from tsda.models.model import Model, Scorer
 from tsda.models.model_file import load_model, model_in
 from tsda.runtime import Runtime, choose_runtime
 
 CLIPS_AT_ONCE = 32
+LONGEST_HELD = 30  # Seconds of frames.
 
 
 @dataclass
@@ -52,6 +62,7 @@ class Predictor:
         self.card, self.classes, self._closed_set = model.card, model.card.classes, closed_set
         self._model, self._scorer = model, Scorer(model, runtime)
         self._decoder, self._pool = Decoder(), ThreadPoolExecutor(ranks.usable_cores())
+        self._looked_at = looked_at_by([member.reader for member in model.members])
 
     @memory_advice()
     def predict(self, clip: PathLike | np.ndarray, fps: float | None = None) -> Prediction:
@@ -66,31 +77,61 @@ class Predictor:
         entries = list_entries(Path(clip), self.card.kind)
         if len(entries) > 1:
             raise InputError(f"{clip} holds {len(entries)} clips: use predict_all")
-        return self._label_entries(entries, None)[0].require_all()[0]
+        return self._label_files([entries], None)[0].require_all()[0]
 
     @memory_advice()
     def predict_all(self, *inputs: PathLike, window: float | None = None) -> Labelled:
         """Files, folders and lists. With `window`, a prediction for each so many seconds."""
         if window is not None and not 0 < window < float("inf"):
             raise InputError(f"the window must be a positive number of seconds, not {window}")
-        found: dict[Path, Entry] = {}
+        found: dict[Path, dict[Span | None, Entry]] = defaultdict(dict)
         faults = []
         for given in inputs:
             try:
-                found |= {e.path: e for e in list_entries(Path(given), self.card.kind, True)}
+                for entry in list_entries(Path(given), self.card.kind, True):
+                    span = None if window or entry.span == WHOLE else entry.span
+                    found[entry.path][span] = replace(entry, span=span)
             except (InputError, OSError) as error:
                 faults.append(str(error))
-        entries = list(found.values())
-        if window and (timeless := [e.origin for e in entries if not is_video(e.path)]):
+        files = [list(own.values()) for own in found.values()]
+        if window and (timeless := [e.origin for e, *_ in files if not is_video(e.path)]):
             raise InputError(f"a window needs raw videos, which these are not:{listed(timeless)}")
-        each = ranks.sharded(partial(self._label_entries, window=window), entries)
+        each = ranks.sharded(partial(self._label_files, window=window), files)
         return Labelled(
             [prediction for own in each for prediction in own.predictions],
             faults + [fault for own in each for fault in own.faults],
         )
 
-    def _label_entries(self, entries: Sequence[Entry], window: float | None) -> list[Labelled]:
-        results = {entry.path: Labelled() for entry in entries}
+    def detect(self, footage: PathLike | Iterable[Stamped], **options: Any) -> Iterator[Event]:
+        """The events in a file, a folder, a list or a stream; or in pairs of a frame and its time.
+
+        The options are those of `detection`.
+        """
+        detection = self.detection(**options)
+        if isinstance(footage, str | os.PathLike):
+            return detection.of_inputs(list_inputs([footage]))
+        return detection.of_stamped(footage)
+
+    def detector(self, **options: Any) -> Pushed:
+        """For frames that are pushed one at a time."""
+        return self.detection(**options).pushed()
+
+    def detection(
+        self,
+        *,
+        threshold: float = 0,
+        min_length: float | None = None,
+        region: Sequence[float] | None = None,
+        unknown: bool = False,
+        starts: bool = False,
+    ) -> Detection:
+        rules = rules_for(self.card, threshold, min_length, unknown, starts)
+        spotter = Spotter(self._model, self._scorer, self._pool)
+        return Detection(self._model, spotter, rules, None if region is None else Region.of(region))
+
+    def _label_files(self, files: Sequence[list[Entry]], window: float | None) -> list[Labelled]:
+        """Each file comes as its entries."""
+        results = {own[0].path: Labelled() for own in files}
         remarks = Remarks()
 
         def note(path: Path, error: Exception) -> None:
@@ -98,15 +139,15 @@ class Predictor:
                 str(error) if str(path) in str(error) else f"{path}: {error}"
             )
 
-        def clips(advance: Callable[[float], None]) -> Iterator[tuple[Clip, Span]]:
-            for entry in entries:
+        def clips(advance: Callable[[float], None]) -> Iterator[tuple[Clip, Span | None]]:
+            for path, entries in zip(results, files, strict=True):
                 try:
-                    yield from self._open(entry, window, remarks)
+                    yield from self._open(path, entries, window, remarks)
                 except (InputError, OSError) as error:
-                    note(entry.path, error)
+                    note(path, error)
                 advance(1)
 
-        def label(batch: Sequence[tuple[Clip, Span]]) -> None:
+        def label(batch: Sequence[tuple[Clip, Span | None]]) -> None:
             try:
                 for prediction in self._label(batch):
                     results[prediction.path].predictions.append(prediction)
@@ -117,49 +158,53 @@ class Predictor:
                 for one in batch:  # A damaged clip must not cost the others their labels.
                     label([one])
 
-        with progress_bar("Labelling", len(entries)) as advance:
+        with progress_bar("Labelling", len(files)) as advance:
             remaining = clips(advance)
             while batch := list(islice(remaining, CLIPS_AT_ONCE)):
                 label(batch)
         remarks.say()
         return list(results.values())
 
-    def _label(self, batch: Sequence[tuple[Clip, Span]]) -> list[Prediction]:
+    def _label(self, batch: Sequence[tuple[Clip, Span | None]]) -> list[Prediction]:
         model, features = self._model, self._scorer.features([clip for clip, _ in batch])
         places = [(clip.path, span) for clip, span in batch]
         scores, unknown = model.log_probabilities(model.logits(features)), model.unknown(features)
         return list(describe(places, scores, self.classes, unknown, self._closed_set))
 
     def _open(
-        self, entry: Entry, window: float | None, remarks: Remarks
-    ) -> Iterator[tuple[Clip, Span]]:
-        settings, path = self.card.extraction, entry.path
+        self, path: Path, entries: Sequence[Entry], window: float | None, remarks: Remarks
+    ) -> Iterator[tuple[Clip, Span | None]]:
+        """The `entries` are of this file: it alone, or spans of it."""
+        settings, spans = self.card.extraction, [own.span for own in entries if own.span]
         if settings is None:
             yield open_picture(path), None
             return
-        stored = open_stored([entry], self._model.reads.values(), settings, settings)[0].get(path)
+        outlines(entries)
+        modalities = self._model.reads.values()
+        stored = open_stored(entries[:1], modalities, settings, settings)[0].get(path)
         if stored and stored.fits(settings.fitted(self.card.rates, stored.rates)):
             remarks.add_stored(path, stored.record)
-            yield stored, None
+            for entry in entries:
+                yield stored.part(entry.span or WHOLE), entry.span
             return
-        # Headers miscount, so only decoding tells which frames will be sampled.
-        damage = [Damage()]
-        frames = list(self._decoder.frames(path, 0, (), settings.fps, damage.append))
-        rates = Rates.measure(frames)
-        remarks.add(path, rates, damage[-1])
-        fitted = settings.fitted(self.card.rates, rates)
+        # A short window's frames are held. Otherwise a first decoding tells which will be sampled.
+        holds, damage = window is not None and window <= LONGEST_HELD, [Damage()]
+        size, wanted = (settings.size, None) if holds else (0, ())
+        decoded = self._decoder.frames(path, size, wanted, settings.fps, damage.append)
+        first, frames = peek(decoded, PEEKED if holds else None)
+        fitted = settings.fitted(self.card.rates, rates := Rates.measure(first))
         if fitted != settings:
             remarks.add_rescaled(path, rates)
-        parts = windows(frames, window) if window else [Window(frames, 0, 0)]
-        cutter = Cutter((part.frames for part in parts), fitted, self._looked_at)
-        whole = self._decoder.frames(path, settings.size, cutter.wanted)
-        for clip, part in zip(cutter.cut(path, whole, self._pool), parts, strict=True):
-            yield clip, (part.start, part.end) if window else None
-
-    def _looked_at(self, modality: Modality, frames: int) -> set[int]:
-        readers = (m.reader for m in self._model.members if m.reader.modality == modality)
-        items = frames - 1 if modality == "flow" else frames
-        return {n for reader in readers for n in reader.evaluated(items)}
+        cutter = Cutter(path, fitted, self._looked_at, self._pool)
+        if window and holds:
+            for part in windows(frames, window):
+                yield cutter.cut(list(steps(part.frames, fitted.fps))), part.span
+        else:
+            parts = list(windows(frames, window)) if window else during(first, spans)
+            read = partial(self._decoder.frames, path, settings.size, assumed_fps=settings.fps)
+            clips = cutter.cut_reading([part.frames for part in parts], read)
+            yield from zip(clips, (part.span for part in parts), strict=True)
+        remarks.add(path, rates, damage[-1])
 
     def _from_array(self, array: np.ndarray, fps: float | None) -> Clip:
         axes = ["height", "width", "3"]
@@ -179,11 +224,13 @@ class Predictor:
             for number, image in enumerate(array)
         ]
         fitted = settings.fitted(self.card.rates, Rates.measure(frames))
-        cutter = Cutter([frames], fitted, self._looked_at)
         size = stored_size(array.shape[2], array.shape[1], settings.size)
-        for number in cutter.wanted:
-            frames[number] = frames[number]._replace(image=resize(array[number], size))
-        return next(cutter.cut(Path(), frames, self._pool))
+
+        def read(wanted: set[int]) -> Iterator[Frame]:
+            for frame, image in zip(frames, array, strict=True):
+                yield frame._replace(image=resize(image, size) if frame.number in wanted else None)
+
+        return next(Cutter(Path(), fitted, self._looked_at, self._pool).cut_reading([frames], read))
 
 
 def load(

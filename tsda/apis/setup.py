@@ -8,10 +8,12 @@ from typing import NamedTuple
 from tsda import ranks
 from tsda.config import RunConfig, data_paths
 from tsda.console import log
+from tsda.datasets.background import with_pieces
 from tsda.datasets.entry import Entry
-from tsda.datasets.gathering import gather_source, gather_target, list_parts
+from tsda.datasets.gathering import gather_source, gather_target, is_uneventful, list_parts
 from tsda.datasets.labels import unknown_classes
 from tsda.datasets.listing import exists
+from tsda.datasets.outlines import outlines
 from tsda.datasets.sites import site_names
 from tsda.errors import InputError, listed
 from tsda.media.clip import Kind
@@ -23,31 +25,46 @@ from tsda.trainers import Trainer, trainer_for
 
 class Domains(NamedTuple):
     sources: list[Entry]
-    targets: list[Entry]
+    targets: list[Entry]  # Clips, or whole recordings.
     classes: list[str]
     labels: list[int]  # Of the sources.
     slips: list[str]  # Faults in their names.
     sites: list[str]  # Of the targets.
+    given: int  # So many sources are the user's own. The others are pieces of its recordings.
+    window: float | None  # The length of those.
 
 
 def list_domains(cfg: RunConfig, kind: Kind) -> Domains:
-    uses_target = trainer_for(cfg).uses_target(cfg)
-    if cfg.source is None or (uses_target and cfg.target is None):
-        raise InputError(
-            f"no {'target' if cfg.source else 'source'} data: give --source and --target"
-        )
+    uses_target, unlabelled = trainer_for(cfg).uses_target(cfg), cfg.target or cfg.recordings
+    if cfg.source is None:
+        raise InputError("no source data: give --source and --target")
+    if uses_target and not unlabelled:
+        raise InputError("no target data: give --source and --target, or --recordings")
+    if cfg.target and cfg.recordings:
+        raise InputError("give --target for trimmed clips or --recordings for footage, not both")
     parts = list_parts(data_paths(cfg.source), kind, "source")
     # A source-only run shows its target in the verdict, but can do without one.
-    wanted = [path for path in data_paths(cfg.target) if uses_target or exists(path)]
+    wanted = [path for path in data_paths(unlabelled) if uses_target or exists(path)]
     target_parts = list_parts(wanted, kind, "target")
+    if cfg.recordings:
+        target_parts = [(data, _whole(entries)) for data, entries in target_parts]
     targets = gather_target(target_parts)
-    sources, classes, labels, slips = gather_source(parts, cfg.rename_classes, _names(targets))
+    outlines(targets)
+    given = gather_source(parts, cfg.rename_classes, _names(targets))
+    uneventful = [entry for _, entries in parts for entry in entries if is_uneventful(entry)]
+    (sources, classes, labels, slips), window = with_pieces(given, uneventful, bool(cfg.recordings))
     if empty := [classes[k] for k in sorted(set(range(len(classes))) - set(labels))]:
         log.warning(
             f"These classes have no source clip; do its labels count from 0?{listed(empty)}"
         )
-    sites = site_names(target_parts, classes, cfg.rename_classes)
-    return Domains(sources, targets, classes, labels, slips, [sites[entry] for entry in targets])
+    names = site_names(target_parts, classes, cfg.rename_classes)
+    sites = [names[entry] for entry in targets]
+    return Domains(sources, targets, classes, labels, slips, sites, len(given.entries), window)
+
+
+def _whole(entries: list[Entry]) -> list[Entry]:
+    """Each file once, without what a table says about it."""
+    return [Entry(path, None, str(path)) for path in dict.fromkeys(own.path for own in entries)]
 
 
 def _names(entries: list[Entry]) -> set[str]:

@@ -1,20 +1,27 @@
 """Train a config: from the user's data to a model file."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tsda import ranks
 from tsda.apis.options import PathLike, Paths, configured, resolved
-from tsda.apis.setup import build_trainer, list_domains, same_clips, strange_classes
+from tsda.apis.setup import Domains, build_trainer, list_domains, same_clips, strange_classes
 from tsda.cache import leased
 from tsda.config import RunConfig
 from tsda.console import log
+from tsda.datasets.background import is_background
 from tsda.datasets.clips import TrainingData, check_repeats, identities, open_clips, rates_of
+from tsda.datasets.habits import Habits
 from tsda.datasets.sites import group_sites
+from tsda.datasets.untrimmed import find_untrimmed
 from tsda.errors import InputError, listed
-from tsda.media.clip import Kind
+from tsda.events.scanning import recorded_sites
+from tsda.media.clip import Clip, Kind
 from tsda.media.frames import USUAL_FPS
+from tsda.media.store import StoredClip
 from tsda.media.timing import NEAR
 from tsda.memory import memory_advice
 from tsda.models.model_file import MODEL_NAME
@@ -31,15 +38,15 @@ def train(
     *,
     source: Paths | None = None,
     target: Paths | None = None,
+    recordings: Paths | None = None,
     work_dir: PathLike | None = None,
     seed: int | None = None,
     resume: bool = False,
     cfg_options: Mapping[str, Any] | None = None,
 ) -> Path:
     """Run the experiment of a config, given by path or by name. Returns the model file's path."""
-    file = configured(
-        config, cfg_options, source=source, target=target, work_dir=work_dir, seed=seed
-    )
+    data = {"source": source, "target": target, "recordings": recordings}
+    file = configured(config, cfg_options, **data, work_dir=work_dir, seed=seed)
     cfg, kind = resolved(file)
     if ranks.LEADS:
         check_folder(cfg, resume)
@@ -57,25 +64,46 @@ def prepare(
         raise InputError("\n".join(listing.slips))
     for fault in strange_classes(cfg, listing):
         log.warning(f"Warning: {fault}")
+    if not cfg.recordings and (untrimmed := find_untrimmed(sources, targets)):
+        if untrimmed.is_certain:
+            raise InputError(untrimmed.advice)
+        log.warning(f"Warning: {untrimmed.advice}")
     trainer = build_trainer(cfg, kind, len(listing.classes), options)
 
-    clips, extraction = open_clips(sources + targets, trainer.modalities, trainer.config.extraction)
-    sides = identities(sources, clips[: len(sources)]), identities(targets, clips[len(sources) :])
+    trimmed = [] if cfg.recordings else targets
+    clips, extraction = open_clips(sources + trimmed, trainer.modalities, trainer.config.extraction)
+    source, target = clips[: len(sources)], clips[len(sources) :]
+    sides = identities(sources, source), identities(trimmed, target)
     for side in sides:
         check_repeats(side)
     for fault in same_clips(*sides, "target"):
         log.warning(f"Warning: {fault}")
-    # Ordered by content, so that neither folders nor the order of a list can steer training.
-    labelled = sorted(zip(clips, listing.labels, strict=False), key=lambda c: (c[0].identity, c[1]))
-    target = sorted(clips[len(sources) :], key=lambda clip: clip.identity)
-    source, labels = [clip for clip, _ in labelled], [label for _, label in labelled]
-    if trainer.uses_target(cfg):
-        sites = group_sites(clips[len(sources) :], listing.sites)
-        data = TrainingData(listing.classes, source, labels, target, extraction, sites=sites)
+    habits = _habits(listing, source) if extraction else None
+    if cfg.recordings and extraction and habits:
+        sites = recorded_sites(targets, listing.sites, trainer.modalities, extraction, habits)
+        target = [clip for site in sites for clip in site.clips]
     else:
-        data = TrainingData(listing.classes, source, labels, [], extraction, only_surveyed=target)
+        sites = group_sites(target, listing.sites, {})
+    # Ordered by content, so that neither folders nor the order of a list can steer training.
+    labelled = sorted(zip(source, listing.labels, strict=True), key=lambda c: (c[0].identity, c[1]))
+    target = sorted(target, key=lambda clip: clip.identity)
+    source, labels = [clip for clip, _ in labelled], [label for _, label in labelled]
+    data = TrainingData(listing.classes, source, labels, [], extraction, habits=habits)
+    if trainer.uses_target(cfg):
+        data = replace(data, target=target, sites=sites)
+    else:
+        data = replace(data, only_surveyed=target)
     _warn_of_other_rates(data)
     return trainer, data
+
+
+def _habits(listing: Domains, source: Sequence[Clip]) -> Habits:
+    events = defaultdict(list)
+    given = zip(source[: listing.given], listing.labels, strict=False)
+    for clip, label in sorted(given, key=lambda pair: (pair[1], pair[0].identity)):
+        if isinstance(clip, StoredClip) and not is_background(listing.classes[label]):
+            events[listing.classes[label]].append(clip)
+    return Habits.of(events, listing.window) if events else Habits()
 
 
 def _warn_of_other_rates(data: TrainingData) -> None:

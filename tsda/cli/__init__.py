@@ -4,12 +4,14 @@ import argparse
 import gc
 import sys
 from collections.abc import Callable, Sequence
+from typing import NoReturn
 
 from tsda import __version__
 from tsda.cli import (
     cache,
     check,
     configs,
+    detect,
     export,
     extract_flow,
     predict,
@@ -19,7 +21,7 @@ from tsda.cli import (
     train,
 )
 from tsda.cli.arguments import refuse_repeats
-from tsda.errors import InputError
+from tsda.errors import InputError, without_secrets
 from tsda.memory import memory_advice
 from tsda.signals import run_until_signal
 
@@ -27,6 +29,7 @@ COMMANDS = {
     "check": check,
     "train": train,
     "predict": predict,
+    "detect": detect,
     "test": test,
     "report": report,
     "export": export,
@@ -37,12 +40,15 @@ COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_secrets(message))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     # Python would search all of torch for garbage many times while importing it.
     gc.set_threshold(100_000)
-    parser = argparse.ArgumentParser(
-        "tsda", description="Adapt an action recogniser to new footage."
-    )
+    parser = _Parser("tsda", description="Adapt an action recogniser to new footage.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in COMMANDS.items():
@@ -62,7 +68,7 @@ def exit_code(job: Callable[[], None]) -> int:
         with memory_advice():
             stopped_by = run_until_signal(job)
     except (InputError, OSError, MemoryError) as error:
-        print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
+        print(f"error: {without_secrets(str(error)) or 'out of memory'}", file=sys.stderr)
         return 1
     if stopped_by:
         print("interrupted", file=sys.stderr)

@@ -69,13 +69,14 @@ def add_data_option(parser: argparse.ArgumentParser, name: str, about: str) -> N
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_option(parser, "--source", "folders with a folder per class, or labelled lists")
-    add_data_option(parser, "--target", "folders or lists; they need no labels")
+    add_data_option(parser, "--target", "trimmed clips, in folders or lists; they need no labels")
+    add_data_option(parser, "--recordings", "untrimmed footage, in place of --target")
 
 
 def shared_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """Those that `check`, `train` and `test` all take, by their names in Python."""
     _settle(args)
-    names = "config", "model", "source", "target", "work_dir", "cfg_options"
+    names = "config", "model", "source", "target", "recordings", "work_dir", "cfg_options"
     return {name: getattr(args, name) for name in names if name in args}
 
 
@@ -84,7 +85,7 @@ def _settle(args: argparse.Namespace) -> None:
     slots = [name for name in ("config", "model") if name in args]
     given = [word for name in slots if (word := getattr(args, name))]
     strays: list[str] = []
-    for option in ("source", "target"):
+    for option in ("source", "target", "recordings"):
         paths = []
         for first, *rest in getattr(args, option, None) or []:
             own: list[str] = []

@@ -24,13 +24,12 @@ def run(args: argparse.Namespace) -> None:
     from tsda.console import log, print_table
     from tsda.custom_imports import import_modules
     from tsda.files import write_csv, write_text
-    from tsda.outputs import is_predictions, remember, require_replaceable
+    from tsda.outputs import is_predictions, refuse_overwriting, remember, require_replaceable
 
     if args.out and args.out.suffix.lower() not in (".csv", ".json"):
         raise InputError(f"--out: expected a name that ends in .csv or .json, got {args.out}")
+    refuse_overwriting(args.out, args.inputs)
     if args.out:
-        if args.out.resolve() in (Path(given).resolve() for given in args.inputs):
-            raise InputError(f"--out would overwrite the input {args.out}")
         require_replaceable(args.out, is_predictions, "--out")
     import_modules(args.custom_imports)
     model = tsda.load(args.model, args.device, closed_set=args.closed_set)

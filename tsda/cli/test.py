@@ -1,4 +1,4 @@
-"""Score a trained model on labelled clips: each of its members, and all fused."""
+"""Score a trained model on labelled clips, or on the events in labelled recordings."""
 
 import argparse
 from typing import Any
@@ -11,15 +11,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
     parser.add_argument("model", nargs="?", help="the run's model.safetensors unless given")
     add_data_option(parser, "--target", "folders with a folder per class, or labelled lists")
+    add_data_option(parser, "--recordings", "tables of the events in untrimmed footage")
 
 
 def run(args: argparse.Namespace) -> None:
     from tsda import ranks
-    from tsda.console import print_table
 
     metrics = tsda.test(**shared_arguments(args))
-    if not ranks.LEADS:
-        return
+    if ranks.LEADS:
+        (_print_events if "overlaps" in metrics else _print_clips)(metrics)
+
+
+def _print_events(metrics: dict[str, Any]) -> None:
+    from tsda.console import print_table
+    from tsda.events.scoring import as_table
+
+    print(
+        f"{metrics['events']} events in {metrics['recordings']} recordings, "
+        f"of {metrics['seconds'] / 60:.1f} minutes in all"
+    )
+    titles, *rows = as_table(metrics)
+    print_table(titles, rows, numbers=True)
+    if metrics["map"] is not None:
+        print(f"mAP at overlaps from 0.5 to 0.95: {metrics['map']:.3f}")
+
+
+def _print_clips(metrics: dict[str, Any]) -> None:
+    from tsda.console import print_table
+
     fusion = " + ".join(f"{weight:g} x {name}" for name, weight in metrics["fusion"].items())
     print(f"Accuracy in percent on {metrics['clips']} clips; fused = {fusion}")
     if metrics["trained_on"]:

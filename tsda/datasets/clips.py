@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from tsda.console import log
-from tsda.datasets.cache import open_videos
+from tsda.datasets.cache import Excerpted, open_videos
 from tsda.datasets.entry import Entry, is_video, kind_of
+from tsda.datasets.habits import Habits
 from tsda.datasets.remarks import Remarks
 from tsda.datasets.sites import Site
 from tsda.datasets.stored import open_stored
 from tsda.errors import InputError, listed
 from tsda.files import each_file
-from tsda.media.clip import Clip, Modality
+from tsda.media.clip import WHOLE, Clip, Modality
 from tsda.media.image import open_picture
 from tsda.media.store import Extraction, StoredClip
 from tsda.media.timing import NEAR, Rates
@@ -32,11 +33,13 @@ class TrainingData:
     extraction: Extraction | None  # None for images.
     only_surveyed: list[Clip] = field(default_factory=list)  # The target, if training needs none.
     sites: list[Site] = field(default_factory=list)  # The target again, by where it is from.
+    habits: Habits | None = None  # None for images.
 
     def facts(self, modalities: Collection[Modality]) -> dict[str, Any]:
         """What a model that reads these must record."""
         rates = self.rates if "flow" in modalities else None
-        return {"classes": self.classes, "extraction": self.extraction, "rates": rates}
+        facts = {"classes": self.classes, "extraction": self.extraction, "habits": self.habits}
+        return facts | {"rates": rates}
 
     @property
     def rates(self) -> Rates | None:
@@ -62,30 +65,32 @@ def open_clips(
         open_one = partial(open_picture, among=len(entries))
         return list(each_file(open_one, [entry.path for entry in entries], "images")), None
     stored, settings = open_stored(entries, modalities, configured, of_model)
-    paths, remarks = [entry.path for entry in entries], Remarks()
-    clips = _brought_to(settings, paths, stored)
+    wanted, remarks = [(entry.path, entry.span or WHOLE) for entry in entries], Remarks()
+    clips = _brought_to(settings, wanted, stored)
     if of_model is None and configured.fps and not settings.fps and _differ_in_rate(clips.values()):
         log.info("The stored clips differ in their frame rates, so their flow is computed anew")
         settings = settings.prepared_like(configured)
-        clips = _brought_to(settings, paths, stored)
-    if far := [path for path in paths if settings.fitted(learnt, clips[path].rates) != settings]:
-        for path in far:
-            remarks.add_rescaled(path, clips[path].rates)
+        clips = _brought_to(settings, wanted, stored)
+    if far := [own for own in wanted if settings.fitted(learnt, clips[own].rates) != settings]:
+        for own in far:
+            remarks.add_rescaled(own[0], clips[own].rates)
         clips |= _brought_to(settings.fitted(learnt, clips[far[0]].rates), far, stored)
-    for path in paths:
-        remarks.add_stored(path, clips[path].record)
+    for own in wanted:
+        remarks.add_stored(own[0], clips[own].record)
     remarks.say()
-    return [clips[path] for path in paths], settings
+    return [clips[own] for own in wanted], settings
 
 
 def _brought_to(
-    settings: Extraction, paths: Sequence[Path], stored: Mapping[Path, StoredClip]
-) -> dict[Path, StoredClip]:
+    settings: Extraction, wanted: Sequence[Excerpted], stored: Mapping[Path, StoredClip]
+) -> dict[Excerpted, StoredClip]:
     """A stored clip whose flow was prepared otherwise is extracted again, from its own frames."""
-    clips = {path: stored[path] for path in paths if path in stored and stored[path].fits(settings)}
-    if others := [path for path in paths if path not in clips]:
-        for path, clip in open_videos(others, settings).items():
-            clips[path] = replace(clip, identity=stored.get(path, clip).identity)
+    fitting = {path: clip for path, clip in stored.items() if clip.fits(settings)}
+    clips = {(path, span): fitting[path].part(span) for path, span in wanted if path in fitting}
+    if others := [own for own in wanted if own not in clips]:
+        for (path, span), clip in open_videos(others, settings).items():
+            identity = stored[path].part(span).identity if path in stored else clip.identity
+            clips[path, span] = replace(clip, identity=identity)
     return clips
 
 
@@ -99,7 +104,7 @@ def rates_of(clips: Sequence[Clip]) -> list[Rates | None]:
 
 
 def identities(entries: Sequence[Entry], clips: Sequence[Clip]) -> dict[Path, str]:
-    return {entry.path: clip.identity for entry, clip in zip(entries, clips, strict=True)}
+    return {entry.name: clip.identity for entry, clip in zip(entries, clips, strict=True)}
 
 
 def check_repeats(identities: Mapping[Path, str]) -> None:

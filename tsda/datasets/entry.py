@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from tsda.media.clip import Kind, Span
+from tsda.media.clip import WHOLE, Kind, Span
 from tsda.media.image import is_image
 from tsda.media.store import PACKED_SUFFIX
 
@@ -27,6 +27,18 @@ class Entry:
     # The part of a recording that is meant. In a table of spans, a path alone has the span WHOLE
     # and no label: it is a recording in which nothing occurs.
     span: Span | None = None
+
+    @property
+    def name(self) -> Path:
+        """Its path, which for a span ends as in a browser's address: gate.mp4#t=5,8."""
+        return named(self.path, self.span)
+
+
+def named(path: Path, span: Span | None) -> Path:
+    if span is None or span == WHOLE:
+        return path
+    start, end = (f"{edge:.3f}".rstrip("0").rstrip(".") for edge in span)
+    return Path(f"{path}#t={start},{end}")
 
 
 def kind_of(path: Path) -> Kind:

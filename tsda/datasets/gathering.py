@@ -21,7 +21,7 @@ from tsda.datasets.listing import list_entries
 from tsda.datasets.slips import find_slips, is_misspelt
 from tsda.datasets.splits import Request, Use
 from tsda.errors import InputError, listed
-from tsda.media.clip import Kind
+from tsda.media.clip import WHOLE, Kind
 
 Part = tuple[Path, list[Entry]]  # A folder or a list, and the entries that are taken from it.
 
@@ -40,24 +40,47 @@ def list_parts(paths: Sequence[Path], kind: Kind, use: Use) -> list[Part]:
 def gather_target(parts: Sequence[Part]) -> list[Entry]:
     for part in parts:
         warn_of_splits(*part)
+    parts = _without_uneventful(parts) or parts
     return [entry for entry, _ in _once_each(parts, [[0] * len(own) for _, own in parts])]
 
 
 def gather_source(
     parts: Sequence[Part], rename: Mapping[str, str], target_names: Collection[str]
 ) -> Labelled:
-    """The target's names only help to refuse a folder whose classes lie a level deeper."""
+    """The target's names only help to refuse a folder whose classes lie a level deeper.
+
+    Where it has spans, one class will do: the background can be another.
+    """
+    has_spans = any(entry.span for _, entries in parts for entry in entries)
+    parts = _with_events(parts)
     for data, entries in parts:
         others = {str(e.label) for other, own in parts if other != data for e in own}
         check_layout(Request(data, [], "source"), entries, rename, {*others, *target_names})
-    classes = merged_classes(parts, rename)
+    classes = merged_classes(parts, rename, 1 if has_spans else 2)
     source = _labelled(parts, classes, [class_numbers(*part, classes, rename) for part in parts])
     declared = {name for data, _ in parts for name in declared_classes(data)}
     return source._replace(slips=_slips(source, declared | set(rename.values())))
 
 
+def is_uneventful(entry: Entry) -> bool:
+    """Whether it is a recording in which nothing occurs."""
+    return entry.span == WHOLE and entry.label is None
+
+
+def _without_uneventful(parts: Sequence[Part]) -> list[Part]:
+    kept = [(data, [e for e in entries if not is_uneventful(e)]) for data, entries in parts]
+    return [part for part in kept if part[1]]
+
+
+def _with_events(parts: Sequence[Part]) -> list[Part]:
+    if not (kept := _without_uneventful(parts)):
+        raise InputError(f"{', '.join(str(data) for data, _ in parts)}: marks no event")
+    return kept
+
+
 def gather_test(parts: Sequence[Part], classes: list[str], rename: Mapping[str, str]) -> Labelled:
     """Further classes follow the model's. Their clips are those that it should call unknown."""
+    parts = _with_events(parts)
     for data, entries in parts:
         check_layout(Request(data, [], "test"), entries, rename, classes)
     names = [class_names(*part, classes, rename) for part in parts]
@@ -87,16 +110,16 @@ def _once_each(parts: Sequence[Part], labels: Sequence[list[int]]) -> list[tuple
     if len(parts) == 1:
         return list(zip(parts[0][1], labels[0], strict=True))
     kept, repeats, clashes = [], [], []
-    earlier: dict[str, tuple[Entry, int]] = {}
+    earlier: dict[object, tuple[Entry, int]] = {}
     for (_, entries), numbers in zip(parts, labels, strict=True):
-        own = {}
+        own: dict[object, tuple[Entry, int]] = {}
         for entry, label in zip(entries, numbers, strict=True):
-            file = os.path.realpath(entry.path)
+            file = os.path.realpath(entry.path), entry.span
             if file not in earlier:
                 own[file] = entry, label
                 kept.append((entry, label))
             elif earlier[file][1] == label:
-                repeats.append(entry.path)
+                repeats.append(entry.name)
             else:
                 clashes.append(f"{earlier[file][0].origin} and {entry.origin}")
         earlier |= own

@@ -16,7 +16,7 @@ CLASSES_NAME = "classes.txt"
 
 
 def merged_classes(
-    parts: Sequence[tuple[Path, Sequence[Entry]]], rename: Mapping[str, str]
+    parts: Sequence[tuple[Path, Sequence[Entry]]], rename: Mapping[str, str], least: int = 2
 ) -> list[str]:
     """The classes of several folders and lists, matched by name.
 
@@ -41,7 +41,7 @@ def merged_classes(
     classes = whole or sorted_names(classes)
     if odd := [ascii(name) for name in classes if re.search("[\ud800-\udfff]", name)]:
         raise InputError(f"{where}: these class names are not UTF-8; rename them:{listed(odd)}")
-    if len(classes) < 2:
+    if len(classes) < least:
         raise InputError(
             f"{where}: the source needs two classes or more, and has only {classes[0]}"
         )

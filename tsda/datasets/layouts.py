@@ -32,7 +32,8 @@ def check_layout(
     folder = request.path
     names = {entry.label for entry in entries if isinstance(entry.label, str)}
     declared = declared_classes(folder) or (list(elsewhere) if request.use == "test" else [])
-    inner = _inner_folders(folder, entries) if folder.is_dir() else {}
+    has_spans = any(entry.span for entry in entries)
+    inner = _inner_folders(folder, entries) if folder.is_dir() and not has_spans else {}
     by_folders = names == inner.keys()
     if by_folders and not unknown_classes(names, declared, rename):
         return

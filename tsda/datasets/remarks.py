@@ -34,7 +34,7 @@ class Remarks:
     def __init__(self) -> None:
         self._files: dict[str, list[str]] = defaultdict(list)
 
-    def add(self, path: Path, rates: Rates | None, damage: Damage) -> None:
+    def add(self, path: Path | str, rates: Rates | None, damage: Damage) -> None:
         if any(damage):
             self._files[DAMAGED].append(f"{path}: {damage}")
         if rates is None:
@@ -53,4 +53,6 @@ class Remarks:
 
     def say(self) -> None:
         for remark, files in self._files.items():
-            log.warning(remark + listed(files, len(files) if remark == DAMAGED else SHOWN))
+            log.warning(
+                remark + listed(dict.fromkeys(files), len(files) if remark == DAMAGED else SHOWN)
+            )

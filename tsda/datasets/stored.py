@@ -29,7 +29,9 @@ def open_stored(
 
     Clips may differ from those settings only in what can be made anew from their frames.
     """
-    opened = each_file(partial(_open, modalities), entries, "clips")
+    opened = each_file(
+        partial(_open, modalities), [*{e.path: e for e in entries}.values()], "clips"
+    )
     clips = {clip.path: clip for clip in opened if clip}
     settings = _shared(clips, configured, of_model)
     if of_model:

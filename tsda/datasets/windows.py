@@ -1,42 +1,54 @@
-"""Divide a long video into windows of so many seconds."""
+"""Divide a long video into windows: of so many seconds as its frames come, or given ones."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tsda.errors import InputError
+from tsda.media.clip import ROUNDING, Span
 from tsda.media.frames import Frame
-from tsda.media.timing import TOO_SHORT, longest_wait
+from tsda.media.timing import TOO_SHORT, longest_wait, peek, unbroken
 
-ROUNDING = 1e-3  # Of time stamps, in seconds.
 SHORTEST_LAST = 0.25  # Of a window. A shorter last one joins the one before.
 
 
 class Window(NamedTuple):
-    frames: Sequence[Frame]
-    start: float
-    end: float
+    frames: list[Frame]
+    span: Span | None  # None for the whole video.
 
 
-def windows(frames: Sequence[Frame], seconds: float) -> list[Window]:
+def windows(frames: Iterable[Frame], seconds: float) -> Iterator[Window]:
     """None spans a break in the recording. A lone frame between two breaks is left out."""
-    if len(frames) < 2:
+    first, frames = peek(frames)
+    if len(first) < 2:
         raise InputError(TOO_SHORT)
-    longest = longest_wait([frame.seconds for frame in frames])
-    breaks = [n for n, (a, b) in enumerate(pairwise(frames), 1) if b.seconds - a.seconds > longest]
-    parts = (frames[start:end] for start, end in pairwise([0, *breaks, len(frames)]))
-    return [window for part in parts if len(part) > 1 for window in _unbroken(part, seconds)]
+    for part in unbroken(frames, longest_wait([frame.seconds for frame in first])):
+        yield from _of_unbroken(part, seconds)
 
 
-def _unbroken(frames: Sequence[Frame], seconds: float) -> Iterator[Window]:
+def during(frames: list[Frame], spans: Sequence[Span]) -> list[Window]:
+    """In order. Without spans, the whole video is one window."""
+    times, found = [frame.seconds + ROUNDING for frame in frames], []
+    for span in sorted(spans):
+        found.append(
+            Window(frames[bisect_left(times, span.start) : bisect_left(times, span.end)], span)
+        )
+    return found or [Window(frames, None)]
+
+
+def _of_unbroken(frames: Iterator[Frame], seconds: float) -> Iterator[Window]:
+    held = [next(frames)]
+    origin = held[0].seconds
+
     def slot(frame: Frame) -> float:
-        return (frame.seconds - frames[0].seconds + ROUNDING) // seconds
+        return (frame.seconds - origin + ROUNDING) // seconds
 
-    first, last = 0, frames[-1].seconds
-    for index, frame in enumerate(frames):
-        both_can_move = min(index - first, len(frames) - index) >= 2
-        is_roomy = both_can_move and last - frame.seconds >= SHORTEST_LAST * seconds
-        if slot(frame) > slot(frames[first]) and is_roomy:
-            yield Window(frames[first:index], frames[first].seconds, frame.seconds)
-            first = index
-    yield Window(frames[first:], frames[first].seconds, 2 * last - frames[-2].seconds)
+    cut = 0  # Where in `held` the next window begins, once that is known. Flow needs two frames.
+    for frame in frames:
+        if cut and frame.seconds - held[cut].seconds >= SHORTEST_LAST * seconds:
+            yield Window(held[:cut], Span(held[0].seconds, held[cut].seconds))
+            held, cut = held[cut:], 0
+        held.append(frame)
+        if not cut and len(held) > 2 and slot(frame) > slot(held[0]):
+            cut = len(held) - 1
+    yield Window(held, Span(held[0].seconds, 2 * held[-1].seconds - held[-2].seconds))

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from tsda import cache
 from tsda.console import log, progress_bar
+from tsda.datasets.excerpts import Excerpt
 from tsda.encoders.base import Encoder
 from tsda.errors import InputError
 from tsda.files import cache_folder, sweep, write_bytes
@@ -120,7 +121,7 @@ def _source(kind: type) -> list[list[str]]:
 
 
 def _fingerprint(encoder: Encoder, clip: Clip) -> str:
-    if not isinstance(clip, StoredClip):
+    if not isinstance(clip, StoredClip | Excerpt):
         return clip.identity
     modality = encoder.reader.modality
     return clip.digest(modality, encoder.reader.evaluated(clip.count(modality)))

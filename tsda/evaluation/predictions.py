@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor
 
+from tsda.media.clip import Span
+
 RUNNERS_UP = 2
 UNKNOWN = "unknown"
-
-Span = tuple[float, float] | None  # In a timeline: from and until, in seconds.
 
 
 class Guess(NamedTuple):
@@ -24,7 +24,7 @@ class Prediction(NamedTuple):
     confidence: float
     runners_up: list[Guess]
     streams: dict[str, Guess]  # What each member would say alone.
-    span: Span
+    span: Span | None
     nearest: Guess | None = None  # The likeliest class, from a model that can say "unknown".
     is_unknown: bool = False
 
@@ -48,7 +48,7 @@ def unknown_label(classes: Iterable[str]) -> str:
 
 
 def describe(
-    clips: Iterable[tuple[Path, Span]],
+    clips: Iterable[tuple[Path, Span | None]],
     log_probabilities: Mapping[str, Tensor],
     classes: list[str],
     unknown: Tensor | None = None,

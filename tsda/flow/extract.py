@@ -6,12 +6,13 @@ long video therefore fills the machine as well as many short ones, in bounded me
 """
 
 import threading
+from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -24,11 +25,12 @@ from tsda.files import sweep
 from tsda.flow.pyramid import Device, backend
 from tsda.flow.stored import flow_images
 from tsda.media import store
+from tsda.media.clip import ROUNDING, WHOLE, Span
 from tsda.media.decoder import Decoder, Library
 from tsda.media.frames import Damage, Frame
 from tsda.media.stills import content_digest
 from tsda.media.store import Extraction, Layout, Record
-from tsda.media.timing import Rates, Step, steps
+from tsda.media.timing import TOO_SHORT, Rates, Step, steps
 from tsda.ranks import usable_cores
 from tsda.schema import NewerFormatError, differences
 
@@ -64,9 +66,22 @@ def extract_videos(
     workers: int | None = None,
     device: Device = "cpu",
     library: Library = "pyav",
+) -> Outcome:
+    """Store each video (a key) at its output path (the value), unless it is there already."""
+    whole = {video: {WHOLE: out} for video, out in outputs.items()}
+    return extract_parts(whole, settings, layout, workers, device, library)
+
+
+def extract_parts(
+    outputs: Mapping[Path, Mapping[Span, Path]],
+    settings: Extraction,
+    layout: Layout = "packed",
+    workers: int | None = None,
+    device: Device = "cpu",
+    library: Library = "pyav",
     digests: Mapping[Path, str] | None = None,
 ) -> Outcome:
-    """Store each video (a key) at its output path (the value), unless it is there already.
+    """The same for spans of each video, which are in order and do not overlap.
 
     A folder of frames or a stored clip serves as a video too. `digests` spares computing those.
     """
@@ -75,7 +90,7 @@ def extract_videos(
         backend(device).require_gpu()
     keep_freed_memory()
     outcome = Outcome()
-    for folder in {out.parent for out in outputs.values()}:
+    for folder in {out.parent for own in outputs.values() for out in own.values()}:
         sweep(folder)
     sizes = {video: video.stat().st_size if video.exists() else 0 for video in outputs}
     with (
@@ -126,22 +141,6 @@ def extract_videos(
 
 
 @dataclass
-class _Seen:
-    """Of one video, as it is read."""
-
-    frames: list[Frame] = field(default_factory=list)  # Without their images.
-    damage: Damage = field(default_factory=Damage)
-
-    def note_damage(self, damage: Damage) -> None:
-        self.damage = damage
-
-    def times(self) -> list[float] | None:
-        return (
-            [round(frame.seconds, 9) for frame in self.frames] if self.frames[0].has_time else None
-        )
-
-
-@dataclass
 class _Extractor:
     settings: Extraction
     layout: Layout
@@ -153,25 +152,66 @@ class _Extractor:
     stop: threading.Event = field(default_factory=threading.Event)
     decoders: dict[threading.Thread, Decoder] = field(default_factory=dict)
 
-    def extract(self, video: Path, out: Path, on_bytes: Callable[[int], None]) -> Record | None:
-        """Returns None if there was nothing to do."""
+    def extract(
+        self, video: Path, outputs: Mapping[Span, Path], on_bytes: Callable[[int], None]
+    ) -> Record | None:
+        """Returns the last part's record, or None if there was nothing to do."""
         sha256 = self.digests.get(video) or content_digest(video)
-        if self._is_finished(out, sha256):
+        spans = [span for span, out in outputs.items() if not self._is_finished(out, sha256)]
+        if not spans:
             return None
-        if not store.is_replaceable(out):
-            raise InputError(f"{out} exists and holds files that tsda did not write")
+        if taken := [outputs[span] for span in spans if not store.is_replaceable(outputs[span])]:
+            raise InputError(f"{taken[0]} exists and holds files that tsda did not write")
+        decoder = self.decoders.setdefault(threading.current_thread(), Decoder(self.library))
+        damage, records = [Damage()], []
+
+        def place(frame: Frame) -> int:
+            """Of the last span that has begun."""
+            return bisect_right(spans, (frame.seconds + ROUNDING, WHOLE.end)) - 1
+
+        def inside(frames: Iterator[Frame]) -> Iterator[Frame]:
+            for frame in frames:
+                if self.stop.is_set():
+                    raise CancelledError
+                on_bytes(frame.bytes_read)
+                if spans == [WHOLE]:
+                    limits.check(frame.promised, limits.CLIP_FRAMES, "frames")
+                if frame.image is not None and spans[place(frame)].holds(frame.seconds):
+                    yield frame
+
+        size, fps = self.settings.size, self.settings.fps
+        with closing(decoder.frames(video, size, None, fps, damage.append, spans)) as frames:
+            for number, own in groupby(inside(frames), place):
+                records.append(self._store(own, spans[number], outputs, sha256, damage))
+        if len(records) < len(spans):
+            raise InputError(TOO_SHORT)
+        return records[-1]
+
+    def _store(
+        self,
+        frames: Iterator[Frame],
+        span: Span,
+        outputs: Mapping[Span, Path],
+        sha256: str,
+        damage: list[Damage],
+    ) -> Record:
+        """The video's `damage` is known once its last frame is read."""
         pending: deque[Future[Files]] = deque()
-        seen, count = _Seen(), 0
-        with (
-            store.new_clip(out, self.layout) as add,
-            closing(self._frames(video, seen, on_bytes)) as frames,
-        ):
+        seen: list[Frame] = []  # Without their images.
+        count = 0
+
+        def noted(frame: Frame) -> Frame:
+            seen.append(frame._replace(image=None))
+            limits.check(len(seen), limits.CLIP_FRAMES, "frames")
+            return frame
+
+        with store.new_clip(outputs[span], self.layout) as add:
 
             def write_next() -> None:
                 for name, data in pending.popleft().result():
                     add(name, data)
 
-            remaining = steps(frames, self.settings.fps)
+            remaining = steps(map(noted, frames), self.settings.fps)
             for step in remaining:
                 height, width = np.asarray(step.frame.image).shape[:2]
                 chunk = [step, *islice(remaining, CHUNK_PIXELS[self.device] // (height * width))]
@@ -190,12 +230,21 @@ class _Extractor:
                 width=width,
                 height=height,
                 extraction=self.settings,
-                rates=Rates.measure(seen.frames),
-                seconds=None if self.settings.fps else seen.times(),
-                damage=seen.damage,
+                rates=Rates.measure(seen),
+                seconds=self._times(seen, count, span),
+                damage=damage[-1],
             )
             add(store.RECORD_NAME, record.model_dump_json().encode())
         return record
+
+    def _times(self, frames: list[Frame], count: int, span: Span) -> list[float] | None:
+        """Of so many steps. Those of a whole video may go without saying."""
+        fps = self.settings.fps
+        if span == WHOLE and (fps or not frames[0].has_time):
+            return None
+        if fps:
+            return [round(frames[0].seconds + number / fps, 9) for number in range(count)]
+        return [round(frame.seconds, 9) for frame in frames]
 
     def _is_finished(self, out: Path, sha256: str) -> bool:
         try:
@@ -214,18 +263,6 @@ class _Extractor:
         if any(not image.stat().st_size for image in out.glob("*.jpg")):  # As a power cut leaves.
             return False
         return record is not None and record.video_sha256 == sha256
-
-    def _frames(
-        self, video: Path, seen: _Seen, on_bytes: Callable[[int], None]
-    ) -> Generator[Frame]:
-        decoder = self.decoders.setdefault(threading.current_thread(), Decoder(self.library))
-        size, fps = self.settings.size, self.settings.fps
-        with closing(decoder.frames(video, size, None, fps, seen.note_damage)) as frames:
-            for frame in frames:
-                limits.check(max(frame.number + 1, frame.promised), limits.CLIP_FRAMES, "frames")
-                on_bytes(frame.bytes_read)
-                seen.frames.append(frame._replace(image=None))
-                yield frame
 
     def _encode_chunk(self, chunk: list[Step], start: int) -> Files:
         """The files for these steps, which are numbered from `start`."""

@@ -10,6 +10,8 @@ import numpy as np
 Kind = Literal["video", "image"]
 Modality = Literal["rgb", "flow"]
 
+ROUNDING = 1e-3  # Of time stamps, in seconds.
+
 
 class Span(NamedTuple):
     """Of a recording, in seconds from its first frame."""
@@ -20,6 +22,10 @@ class Span(NamedTuple):
     @property
     def length(self) -> float:
         return self.end - self.start
+
+    def holds(self, seconds: float) -> bool:
+        """Whether a frame of this time is part of it."""
+        return self.start <= seconds + ROUNDING < self.end
 
     def shared_with(self, other: "Span") -> float:
         return max(min(self.end, other.end) - max(self.start, other.start), 0)

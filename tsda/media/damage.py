@@ -44,7 +44,7 @@ class Tally:
 
     def conclude(self, path: Path) -> Damage:
         """It raises if too much is lost."""
-        self._check_length()
+        self.check_length()
         if self._kind == "asf":
             _check_asf_size(path)
         frames = self._waits.total()
@@ -66,7 +66,7 @@ class Tally:
         is_plausible = self._kind == "mpegts" and missing <= FEW * self._waits.total()
         return missing if self.complained or is_plausible else 0
 
-    def _check_length(self) -> None:
+    def check_length(self) -> None:
         """Headers often overcount frames; a file is cut off only if its times stop early too."""
         stream, duration = self._stream, self._container.duration
         rate = float(stream.average_rate) if stream.average_rate else 0

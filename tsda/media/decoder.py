@@ -7,7 +7,8 @@ import sys
 import threading
 import traceback
 import weakref
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,7 +17,10 @@ from typing import IO, Literal, NamedTuple, cast
 from tsda import limits
 from tsda.allocator import keep_freed_memory
 from tsda.errors import InputError
+from tsda.media.clip import ROUNDING, WHOLE, Span
+from tsda.media.feeds import Feed
 from tsda.media.frames import USUAL_FPS, Damage, Decoded, Frame, Sequencer
+from tsda.media.region import Region
 from tsda.media.resizing import Size, resize, stored_size
 from tsda.media.store import PACKED_SUFFIX
 from tsda.signals import if_cut_short
@@ -31,9 +35,11 @@ _EXIT_CODES = range(256)  # Others are those of a signal, or on Windows of a cra
 
 
 class Request(NamedTuple):
-    path: Path  # A video, a folder of frames or a stored clip.
+    path: Path | Feed  # A video, a folder of frames or a stored clip.
     size: Size
     wanted: Collection[int] | None
+    during: Sequence[Span]
+    region: Region | None
     assumed_fps: float
     library: Library
 
@@ -53,20 +59,27 @@ class Decoder:
 
     def frames(
         self,
-        path: Path,
+        path: Path | Feed,
         size: Size,
         wanted: Collection[int] | None = None,
         assumed_fps: float | None = None,
         on_damage: Callable[[Damage], object] = lambda damage: None,
+        during: Sequence[Span] = (WHOLE,),
+        region: Region | None = None,
     ) -> Generator[Frame]:
-        """Every frame; with `wanted`, only those have an image. Faults come after the last one.
+        """Every frame; only the `wanted` ones `during` these spans have an image.
 
-        `assumed_fps` is for frames that have no times.
+        Faults come after the last one. `assumed_fps` is for frames that have no times.
         """
+        if isinstance(path, Feed):
+            self.close()
+            self._process = _Process(path)
+        else:
+            path = path.absolute()
         if not self._process or not self._process.stop.alive:
             self._process = _Process()
-        process = self._process
-        request = Request(path.absolute(), size, wanted, assumed_fps or USUAL_FPS, self._library)
+        process, fps = self._process, assumed_fps or USUAL_FPS
+        request = Request(path, size, wanted, during, region, fps, self._library)
         try:
             answer = process.ask(request)
             while isinstance(answer, Frame):
@@ -86,13 +99,14 @@ class Decoder:
 
 
 class _Process:
-    def __init__(self) -> None:
+    def __init__(self, feed: Feed | None = None) -> None:
         self.child = subprocess.Popen(
             [sys.executable, "-P", "-c", _SERVE],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=_environment(),
+            pass_fds=() if feed is None or feed.descriptor is None else (feed.descriptor,),
         )
         if sys.platform == "linux":  # A frame then crosses in one piece.
             with suppress(OSError):
@@ -100,7 +114,9 @@ class _Process:
         self.waited: list[int] = []  # While an answer is due: for how many seconds.
         ended = threading.Event()
         self.stop = weakref.finalize(self, _end, self.child, ended)
-        threading.Thread(target=_watch, args=(self.child, self.waited, ended), daemon=True).start()
+        if feed is None or feed.descriptor is None:  # Whoever writes to a pipe may take their time.
+            watched = self.child, self.waited, ended
+            threading.Thread(target=_watch, args=watched, daemon=True).start()
 
     def ask(self, request: Request | None = None) -> object:
         assert self.child.stdin and self.child.stdout
@@ -153,6 +169,10 @@ def _end(child: subprocess.Popen, ended: threading.Event) -> None:
 
 def _read(request: Request, on_damage: Callable[[Damage], object]) -> Iterator[Decoded]:
     """Only the decoder's process pays for these imports."""
+    if isinstance(request.path, Feed):
+        from tsda.media.video import decode_feed
+
+        return decode_feed(request.path, on_damage)
     if request.path.is_dir() or request.path.suffix.lower() == PACKED_SUFFIX:
         from tsda.media.stills import read_stills
 
@@ -167,13 +187,17 @@ def _read(request: Request, on_damage: Callable[[Damage], object]) -> Iterator[D
 def _answers(request: Request) -> Iterator[Frame | Damage | Exception | None]:
     """The frames, and then how it ended."""
     sequencer, wanted = Sequencer(request.assumed_fps), request.wanted
+    during, region = deque(request.during), request.region
     shape = None  # That of the first frame, should the video change size on the way.
     damage: list[Damage] = []
     try:
         for decoded in _read(request, damage.append):
             frame = sequencer.frame(decoded)
-            if wanted is None or frame.number in wanted or (wanted and not frame.number):
-                image = decoded.convert()
+            while len(during) > 1 and during[0].end <= frame.seconds + ROUNDING:
+                during.popleft()
+            is_wanted = wanted is None or frame.number in wanted or (wanted and not frame.number)
+            if is_wanted and during[0].holds(frame.seconds):
+                image = region.crop(decoded.convert()) if region else decoded.convert()
                 shape = shape or stored_size(image.shape[1], image.shape[0], request.size)
                 frame = frame._replace(image=resize(image, shape))
             yield frame

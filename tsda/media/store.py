@@ -7,6 +7,7 @@ import os
 import re
 import zipfile
 import zlib
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -22,8 +23,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from tsda import limits
 from tsda.errors import InputError
 from tsda.files import written_aside
-from tsda.media.clip import Modality
-from tsda.media.frames import Damage
+from tsda.media.clip import ROUNDING, WHOLE, Modality, Span
+from tsda.media.frames import USUAL_FPS, Damage
 from tsda.media.timing import Rates
 from tsda.schema import Schema, check_format
 
@@ -75,7 +76,7 @@ class Record(Schema):
     height: PositiveInt
     extraction: Extraction
     rates: Rates | None = None  # Of the footage that it was made from, if that had times.
-    seconds: list[float] | None = None  # Of each frame, where they were taken as they came.
+    seconds: list[float] | None = None  # Of each frame, if taken as they came or from a recording.
     damage: Damage = Damage()
 
     @model_validator(mode="after")
@@ -86,9 +87,9 @@ class Record(Schema):
         return self
 
     def time_of(self, index: int) -> float | None:
-        if self.extraction.fps:
-            return index / self.extraction.fps
-        return self.seconds[index] if self.seconds else None
+        if self.seconds:
+            return self.seconds[index]
+        return index / self.extraction.fps if self.extraction.fps else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +104,10 @@ class Series:
     def name(self, index: int) -> str:
         return f"{self.prefix}{self.first + index:05d}.jpg"
 
+    def part(self, start: int, count: int) -> "Series":
+        places = None if self.places is None else self.places[start : start + count]
+        return Series(self.prefix, self.first + start, count, places)
+
 
 @dataclass(frozen=True)
 class StoredClip:
@@ -113,6 +118,7 @@ class StoredClip:
     record: Record | None  # None in frame folders that other tools made.
     series: dict[str, Series]  # By kind: "img", "x" and "y".
     video: Path | None = None  # For a clip in the cache: the user's file.
+    span: Span | None = None  # For a part of a recording.
 
     @property
     def rates(self) -> Rates | None:
@@ -121,6 +127,31 @@ class StoredClip:
     @property
     def settings(self) -> Extraction:
         return self.record.extraction if self.record else Extraction()
+
+    @property
+    def seconds(self) -> float:
+        """How long it lasts."""
+        times = self.times()
+        return (times[-1] - times[0]) * len(times) / max(len(times) - 1, 1)
+
+    def times(self) -> list[float]:
+        """Of its frames, at the usual rate if they have none."""
+        indices = range(self.count("rgb") or self.count("flow") + 1)
+        stated = [self.record.time_of(index) if self.record else None for index in indices]
+        return [n / USUAL_FPS if own is None else own for n, own in enumerate(stated)]
+
+    def part(self, span: Span) -> "StoredClip":
+        """Its frames in this span of the recording that it is from."""
+        if span == WHOLE:
+            return self
+        times = self.times()
+        start, end = (bisect_left(times, edge - ROUNDING) for edge in span)
+        start = min(start, len(times) - 2)
+        end = max(end, start + 2)  # Flow needs two frames.
+        series = {k: own.part(start, end - start - (k != "img")) for k, own in self.series.items()}
+        record = self.record and self.record.model_copy(update={"seconds": times[start:end]})
+        identity = span_identity(self.identity, span)
+        return replace(self, identity=identity, record=record, series=series, span=span)
 
     def fits(self, settings: Extraction) -> bool:
         """Whether its flow is prepared as they say, or it lacks the frames to make other flow."""
@@ -161,6 +192,12 @@ class StoredClip:
                 f"{self.path}: {series.name(index)} fails its checksum; delete the clip"
             )
         return content
+
+
+def span_identity(recording: str, span: Span) -> str:
+    if span == WHOLE:
+        return recording
+    return hashlib.sha256(f"{recording} {span.start:.3f} {span.end:.3f}".encode()).hexdigest()
 
 
 def is_stored(path: Path) -> bool:

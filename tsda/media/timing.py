@@ -6,7 +6,7 @@ The functions that take frames one by one hold less than a second of them.
 import statistics
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, pairwise
+from itertools import chain, count, groupby, islice, pairwise
 from typing import NamedTuple, Self
 
 from pydantic import PositiveFloat
@@ -24,6 +24,7 @@ FASTEST_FPS = 300  # Frames that are stamped closer together than this were not 
 LONGEST_BUNCH = 100  # Frames.
 JUMP_CHANGE = 1.5  # Grey levels. A new key frame of a still scene changes less.
 JUMPS_SHARE = 0.8  # Of all the change in footage that is a slow camera's pictures, each held.
+PEEKED = 25  # The first frames of a stream, which tell its rate.
 TOO_SHORT = "too short for flow: it needs 2 frames or more"
 
 
@@ -40,6 +41,11 @@ class Step(NamedTuple):
 
     frame: Frame
     motion: Motion | None
+
+
+class Moment(NamedTuple):
+    seconds: float  # In the recording.
+    step: Step
 
 
 class Rates(Schema):
@@ -117,6 +123,40 @@ def steps(frames: Iterable[Frame], fps: float | None) -> Iterator[Step]:
     if fps is None:
         return _as_they_come(frames)
     return _evenly(_distinct(_unbunched(_without_gaps(frames, 1 / fps))), 1 / fps)
+
+
+def moments(frames: Iterable[Frame], fps: float | None) -> Iterator[Iterator[Moment]]:
+    """The steps between each two breaks of a recording, with their times."""
+
+    def timed(part: Iterator[Frame]) -> Iterator[Moment]:
+        first = next(part)
+        for number, step in enumerate(steps(chain([first], part), fps)):
+            yield Moment(first.seconds + number / fps if fps else step.frame.seconds, step)
+
+    return map(timed, unbroken(frames, GAP_SECONDS))
+
+
+def unbroken(frames: Iterable[Frame], longest: float) -> Iterator[Iterator[Frame]]:
+    """The parts between longer waits, but for lone frames. Read each before taking the next."""
+    breaks, before = 0, float("inf")
+
+    def breaks_before(frame: Frame) -> int:
+        nonlocal breaks, before
+        breaks += frame.seconds - before > longest
+        before = frame.seconds
+        return breaks
+
+    for _, part in groupby(frames, breaks_before):
+        first, whole = peek(part, 2)
+        if len(first) == 2:
+            yield whole
+
+
+def peek(frames: Iterable[Frame], most: int | None = PEEKED) -> tuple[list[Frame], Iterator[Frame]]:
+    """The first few, and all of them."""
+    remaining = iter(frames)
+    first = list(islice(remaining, most))
+    return first, chain(first, remaining)
 
 
 def _as_they_come(frames: Iterable[Frame]) -> Iterator[Step]:

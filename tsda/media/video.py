@@ -1,7 +1,7 @@
 """Decode a video once, from start to end. Frame i is the i-th frame that comes out."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import av
@@ -15,6 +15,7 @@ from av.video.reformatter import VideoReformatter
 from tsda import limits
 from tsda.errors import InputError
 from tsda.media.damage import Tally
+from tsda.media.feeds import Feed
 from tsda.media.frames import GLANCE_SIZE, USUAL_FPS, Damage, Decoded
 from tsda.media.timing import GAP_SECONDS
 
@@ -78,6 +79,28 @@ def decode_frames(
         raise InputError(f"unreadable: {error.strerror}") from None
 
 
+def decode_feed(feed: Feed, on_damage: OnDamage) -> Iterator[Decoded]:
+    """It raises when a feed that has no end of its own stops. No message holds the address."""
+    try:
+        with av.open(
+            feed.address, "r", feed.format, feed.options(), timeout=feed.timeout
+        ) as opened:
+            stream = _video_stream(opened)
+            has_end = bool(opened.duration) or (opened.size or 0) > 0
+            tally = Tally(opened, stream)
+            yield from _decode(opened, stream, tally, skim=False)
+            if feed.may_return and not has_end:
+                raise InputError("the stream has stopped")
+            if has_end:
+                tally.check_length()
+            if tally.refused:
+                on_damage(Damage(tally.refused))
+    except av.FFmpegError as error:
+        raise InputError(
+            "no answer" if isinstance(error, av.ExitError) else str(error.strerror)
+        ) from None
+
+
 def _video_stream(container: InputContainer) -> VideoStream:
     stream = container.streams.best("video")
     if not isinstance(stream, VideoStream):
@@ -101,7 +124,8 @@ def _decode(
     has_times = not is_raw or bool(stream.codec_context.framerate)
     has_times &= container.format.name not in ("mjpeg", "jpeg_pipe")  # FFmpeg makes up a rate.
     # With B-frames, stamps are out of order in AVI, and in what was wrapped from a raw stream.
-    is_shuffled = container.format.name == "avi"
+    is_shuffled = container.format.name == "avi" or skim
+    glance: Callable[[], np.ndarray] | None = None
     promised, bytes_read = len(stream.index_entries), 0
     for packet in container.demux():
         bytes_read += packet.size
@@ -121,8 +145,10 @@ def _decode(
             wait = interval if now is None or stamp is None or now <= stamp else now - stamp
             seconds, stamp = seconds + wait, now
             tally.add_frame(frame, wait)
-            pictures = partial(_as_displayed, frame, to_rgb), partial(_glance, frame, to_grey)
-            yield Decoded(seconds if has_times else None, *pictures, bytes_read, promised)
+            if glance is None or not skim:
+                glance = cache(partial(_glance, frame, to_grey))
+            convert = partial(_as_displayed, frame, to_rgb)
+            yield Decoded(seconds if has_times else None, convert, glance, bytes_read, promised)
             bytes_read = 0
 
 

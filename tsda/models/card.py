@@ -5,13 +5,14 @@ from typing import Annotated, Any
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from tsda.config import InputConfig, Length, MemberName, TestingConfig
+from tsda.datasets.habits import Habits
 from tsda.media.clip import Kind, Modality
 from tsda.media.store import Extraction
 from tsda.media.timing import Rates
 from tsda.models.normalisation import Normalisation
 from tsda.schema import Schema
 
-FORMAT = 4
+FORMAT = 5
 
 
 class NetworkCard(Schema):
@@ -42,6 +43,7 @@ class Card(Schema):
     extraction: Extraction | None  # None in a model of images.
     rates: Rates | None = None  # Of its training clips, if it took their frames as they came.
     test: TestingConfig
+    habits: Habits | None = None  # Of the source's events, in a model of videos.
     screen: ScreenCard | None = None
     encoders_sha256: str | None = None  # Of their weights.
     heads_only: bool = False  # The encoders are then in the run's model file, beside this one.

@@ -26,8 +26,10 @@ class _OldCard(Schema):
 def migrated(values: Any, tensors: dict[str, Tensor], path: Path) -> tuple[Any, dict[str, Tensor]]:
     if values["format"] < 3:
         values, tensors = _with_members(values, tensors, path)
-    of_a_site = [key for key in tensors if re.fullmatch(r"\w+\.head\.(centre|weight|bias)", key)]
-    return values | {"format": FORMAT}, tensors | {key: tensors[key][None] for key in of_a_site}
+    if values["format"] < 4:
+        of_a_site = (k for k in tensors if re.fullmatch(r"\w+\.head\.(centre|weight|bias)", k))
+        tensors = tensors | {key: tensors[key][None] for key in of_a_site}
+    return values | {"format": FORMAT}, tensors
 
 
 def _with_members(

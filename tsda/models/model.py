@@ -61,14 +61,17 @@ class Model:
         return torch.stack(distances).sum(0).argmin(1)
 
     @torch.no_grad()
-    def unknown(self, features: Sequence[Tensor]) -> Tensor | None:
-        """The log odds that each clip is of none of the classes, if this model can tell."""
+    def unknown(self, features: Sequence[Tensor], may_rest: bool = False) -> Tensor | None:
+        """The log odds that each clip is of none of the classes, if this model can tell.
+
+        Unless it `may_rest`, one in which nothing changes surely is.
+        """
         if self.card.screen is None:
             return None
         sites = self.sites(features)
         scores = [screen(rows, sites) for screen, rows in self._screens(features)]
         odds = -torch.stack(scores).sum(0).amax(1)
-        if self.glance is None:
+        if self.glance is None or may_rest:
             return odds
         is_still = changes(features[-1]) < self.card.screen.least_change
         return torch.where(is_still, odds.clamp(min=STILL_ODDS), odds)

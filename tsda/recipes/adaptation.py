@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 import torch
@@ -11,11 +12,11 @@ from tsda.models.fusion import fuse
 from tsda.models.head import Head
 from tsda.recipes.census import Census, take_census
 from tsda.recipes.guard import Grounds, weigh
-from tsda.recipes.ridge import Extension
+from tsda.recipes.ridge import Extension, taught
 from tsda.recipes.scenes import copy_weights
 from tsda.recipes.self_training import self_train
 from tsda.recipes.source import Clips, Source
-from tsda.recipes.space import Space, as_rows
+from tsda.recipes.space import Space, as_rows, usual
 from tsda.recipes.unknown import Expected
 
 CANDIDATES = "source_only", "aligned"  # Kept beside the model, to compare it with.
@@ -35,12 +36,19 @@ class Adaptation(NamedTuple):
 
 
 def adapt(
-    source: Source, sites: Sequence[Clips], fusion: Mapping[str, float], config: SelfTrainingConfig
+    source: Source,
+    sites: Sequence[Clips],
+    fusion: Mapping[str, float],
+    config: SelfTrainingConfig,
+    empties: Sequence[Clips] = (),
 ) -> Adaptation:
-    """Each site is adapted to by itself, so none can harm another."""
+    """Each site is adapted to by itself, so none can harm another.
+
+    `empties` has for each site some clips in which nothing moves, or none.
+    """
     heads, plain, aligned, screens, grounds = [], [], [], [], []
-    for clips in sites:
-        site = _Site(source, clips, fusion, config)
+    for clips, empty in zip_longest(sites, empties):
+        site = _Site(source, clips, empty, fusion, config)
         heads.append({name: site.head(name) for name in source.spaces})
         plain.append({name: site.source_head(name, centred=False) for name in source.spaces})
         aligned.append({name: site.source_head(name, centred=True) for name in source.spaces})
@@ -58,7 +66,12 @@ class _Site:
     """The guard's strength scales every step away from the source-only model."""
 
     def __init__(
-        self, source: Source, clips: Clips, fusion: Mapping[str, float], config: SelfTrainingConfig
+        self,
+        source: Source,
+        clips: Clips,
+        empty: Clips | None,
+        fusion: Mapping[str, float],
+        config: SelfTrainingConfig,
     ) -> None:
         spaces, lively = source.spaces, source.lively(clips)
         clips = clips.take(lively) if lively.any() else clips
@@ -89,10 +102,14 @@ class _Site:
         unknown = float(mean @ census.unknown)
         shares = census.shares * (1 - unknown)
         self._shifts, extensions, plain_scores = {}, {}, {}
+        bases = {name: space.fit for name, space in spaces.items()}
         for name, space in spaces.items():
             target = placed[name]
             self._shifts[name] = strength * (mean @ target - shares @ space.class_means)
-            extensions[name] = Extension(space.fit, as_rows(target - self._shifts[name]), scenes)
+            if empty and empty.size:
+                rows = as_rows(space.place(usual(empty.features[name])) - self._shifts[name])
+                bases[name] = taught(space.fit, rows, source.nothing.expand(len(rows), -1))
+            extensions[name] = Extension(bases[name], as_rows(target - self._shifts[name]), scenes)
             plain_scores[name] = as_rows(target) @ space.fit.solution
         solutions, self._bar = self_train(
             extensions,
@@ -106,8 +123,8 @@ class _Site:
             config.rounds,
         )
         self._solutions = {
-            name: space.fit.solution.lerp(solutions[name], TAUGHT * strength)
-            for name, space in spaces.items()
+            name: base.solution.lerp(solutions[name], TAUGHT * strength)
+            for name, base in bases.items()
         }
 
     def source_head(self, name: str, centred: bool) -> Head:

@@ -29,6 +29,13 @@ def ridge(rows: Tensor, wanted: Tensor, weights: Tensor, penalty: float, scenes:
     return Fit(solution, factor, wanted - torch.cat(held_out_errors))
 
 
+def taught(base: Fit, rows: Tensor, wanted: Tensor) -> Fit:
+    """With further rows of weight 1, whose labels are sure. They get no held-out scores."""
+    factor = torch.linalg.cholesky(base.factor @ base.factor.T + rows.T @ rows)
+    step = torch.cholesky_solve(rows.T @ (wanted - rows @ base.solution), factor)
+    return Fit(base.solution + step, factor, base.held_out)
+
+
 class Extension:
     """A fit with further rows, whose labels and weights may change from one try to the next."""
 

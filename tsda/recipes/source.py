@@ -11,7 +11,7 @@ from tsda.encoders.glance import changes, thumbnails
 from tsda.models.fusion import fuse
 from tsda.models.head import Head
 from tsda.recipes.scenes import Scenes, copy_weights, find_scenes
-from tsda.recipes.space import best_space
+from tsda.recipes.space import best_space, centred
 
 MOST_STILL = 4.5  # In grey levels. A noisy camera that shows nothing stays under it.
 STILL_SHARE = 0.25  # Of the change that is usual in the calmest class.
@@ -41,9 +41,17 @@ class Clips(NamedTuple):
 
 class Source:
     def __init__(
-        self, clips: Clips, labels: Tensor, classes: int, optional: Mapping[str, int]
+        self,
+        clips: Clips,
+        labels: Tensor,
+        classes: int,
+        optional: Mapping[str, int],
+        background: int | None = None,
     ) -> None:
-        """`optional` has each encoder's count of such features. Two classes or more have clips."""
+        """`optional` has each encoder's count of such features. Two classes or more have clips.
+
+        `background` is the class of no event, if there is one.
+        """
         present, numbers = labels.unique(return_inverse=True)
         one_hot, scenes = functional.one_hot(numbers).float(), clips.scenes()
         weights = copy_weights(scenes, clips.features.values())
@@ -53,9 +61,13 @@ class Source:
         }
         self._labels = numbers
         self._to_all_classes = functional.one_hot(present, classes).float()
+        is_background = present == (-1 if background is None else background)
+        self.nothing = centred(is_background[None].float())  # The scores of an empty scene.
         self.least_change = 0.0  # A clip with less shows a blank or frozen camera.
         if clips.glances is not None:
-            calmest = min(changes(clips.glances)[labels == k].median() for k in present)
+            calmest = min(
+                changes(clips.glances)[labels == k].median() for k in present[~is_background]
+            )
             self.least_change = min(MOST_STILL, STILL_SHARE * float(calmest))
 
     def sharpness(self, trust: Mapping[str, float]) -> float:

@@ -35,6 +35,11 @@ def _remoteness(features: Tensor) -> Tensor:
     return distances / distances.median().clamp(min=1e-6)
 
 
+def usual(features: Tensor) -> Tensor:
+    """The half of the clips that are most like each other."""
+    return features[_remoteness(features) <= 1]
+
+
 class Space:
     def __init__(
         self, features: Tensor, one_hot: Tensor, weights: Tensor, scenes: Scenes, scale: Tensor

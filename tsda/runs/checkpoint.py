@@ -23,7 +23,7 @@ FORMAT = 1
 
 # These may change on resuming. The data may move: it is compared by content.
 _FREE_KEYS = {"source", "target", "test_data", "rename_classes", "work_dir", "custom_imports"}
-_FREE_KEYS |= {"test", "tensorboard", "device", "precision", "workers"}
+_FREE_KEYS |= {"recordings", "test", "tensorboard", "device", "precision", "workers"}
 
 
 def describe_run(trainer: Trainer, data: TrainingData) -> dict[str, Any]:

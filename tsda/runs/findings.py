@@ -11,7 +11,7 @@ from tsda.evaluation.agreement import Agreement
 from tsda.files import write_text
 from tsda.schema import Schema, check_format
 
-FORMAT = 2
+FORMAT = 3
 FINDINGS_NAME = "findings.json"
 
 
@@ -58,6 +58,7 @@ class Findings(Schema):
     classes: list[str]
     source_clips: int
     target_clips: int
+    is_recorded: bool = False  # Whether the target's clips are windows of recordings.
     source_shares: list[float]
     sites: list[SiteFindings] = Field(default_factory=list)  # The papers' methods have none.
     # A recipe's run of format 1 chose one of its candidates:

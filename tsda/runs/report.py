@@ -7,10 +7,12 @@ from typing import Any
 import jinja2
 
 from tsda.errors import InputError
+from tsda.events.scoring import as_table
 from tsda.files import write_text
 from tsda.outputs import is_report, require_replaceable
 from tsda.runs.curves import RECORDS_NAME, curves
 from tsda.runs.findings import read_findings
+from tsda.runs.timelines import read_timelines
 from tsda.runs.verdict import is_worrying, verdict
 
 REPORT_NAME = "report.html"
@@ -27,6 +29,8 @@ def write_report(folder: Path) -> Path:
     try:
         lines = curves(_json_lines(folder / RECORDS_NAME))
         tested = folder / METRICS_NAME
+        metrics = json.loads(tested.read_bytes()) if tested.exists() else {}
+        events = metrics if "overlaps" in metrics else None
         page = jinja2.Template(
             template, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
         ).render(
@@ -37,7 +41,10 @@ def write_report(folder: Path) -> Path:
             colours=plots.class_colours(len(findings.classes)),
             curves={title: plots.line_chart(own) for title, own in lines.items()},
             maps=plots.domain_maps(sample, len(findings.classes)) if sample else [],
-            metrics=json.loads(tested.read_bytes()) if tested.exists() else None,
+            metrics=None if events else metrics,
+            events=events,
+            event_table=as_table(events) if events else [],
+            timelines=read_timelines(folder) if events else [],
         )
     except (LookupError, TypeError, ValueError, jinja2.UndefinedError) as error:
         raise InputError(f"{folder}: its records are damaged ({error!r})") from None

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tsda.datasets.clips import TrainingData
+from tsda.datasets.entry import named
 from tsda.datasets.sites import Site
 from tsda.evaluation.agreement import Agreement
 from tsda.evaluation.evidence import agreement, class_shares, domain_gap, has_collapsed
@@ -38,6 +39,7 @@ def survey(trainer: Trainer, data: TrainingData, result: Result) -> Findings:
         classes=data.classes,
         source_clips=len(data.source),
         target_clips=len(target),
+        is_recorded=bool(trainer.config.recordings),
         source_shares=(np.bincount(data.labels, minlength=len(data.classes)) / len(data.labels)),
         sample=_sample(trainer, data, target[: trainer.survey_clips], result) if target else None,
         sites=[
@@ -149,7 +151,7 @@ def _examples(
 
 def _named(clip: Clip) -> str:
     """As the user knows it."""
-    return _as_text(getattr(clip, "video", None) or clip.path)
+    return _as_text(named(getattr(clip, "video", None) or clip.path, getattr(clip, "span", None)))
 
 
 def _as_text(path: object) -> str:

@@ -17,6 +17,10 @@ MOST_NAMES = 10
 CHECK = "Check its labels on some target clips before you rely on it."
 LABEL_SOME = "label a few clips of each class from {}, and add them to the source."
 MEASURE = "to know the accuracy, label some target clips and run `tsda test RUN --target THOSE`."
+MEASURE_EVENTS = (
+    "`tsda detect RUN FOOTAGE` finds events. To know how well, mark those of some recordings in a "
+    "table, and run `tsda test RUN --recordings TABLE`."
+)
 
 
 class Worry(NamedTuple):
@@ -33,6 +37,8 @@ def verdict(findings: Findings) -> list[str]:
     lines = [headline, *(worry.finding for worry in worries[1:])]
     if findings.name:
         lines.append(f"The guard chose {findings.name}: {findings.reason}.")
+    if findings.is_recorded:
+        lines.append("The target's clips are short windows of the recordings, where things move.")
     gap = findings.sample.gap
     apart = next(words for most, words in GAPS.items() if gap < most)
     lines.append(f"The domains are {apart}: {gap:.2f} times the distance between classes.")
@@ -40,8 +46,9 @@ def verdict(findings: Findings) -> list[str]:
         lines += _of_site(site, findings.classes)
     if not findings.sites:
         lines += _of_sample(findings, findings.sample)
+    measure = MEASURE_EVENTS if findings.is_recorded else MEASURE
     steps = dict.fromkeys(worry.advice for worry in worries if worry.advice)
-    return [*lines, *(f"Next: {step}" for step in [*steps, MEASURE])]
+    return [*lines, *(f"Next: {step}" for step in [*steps, measure])]
 
 
 def is_worrying(findings: Findings) -> bool:

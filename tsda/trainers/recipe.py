@@ -8,6 +8,7 @@ from torch.nn import ModuleDict
 
 from tsda import ranks
 from tsda.config import RecipeConfig
+from tsda.datasets.background import is_background
 from tsda.datasets.clips import TrainingData
 from tsda.encoders import Encoder, build_encoder
 from tsda.encoders.features import cached_features, require_working
@@ -61,12 +62,14 @@ class RecipeTrainer(Trainer):
         labels = torch.tensor([label for _, label in labelled])
         if len(labels.unique()) < 2:
             raise InputError("a recipe needs source clips of two classes or more")
-        groups = [list(labelled.values()), *(site.clips for site in data.sites)]
+        groups = [list(labelled.values())]
+        groups += [list(own) for site in data.sites for own in (site.clips, site.empty)]
         encoded = self.encode([clip for group in groups for clip in group])
-        source, *sites = map(encoded.take, torch.arange(encoded.size).split([*map(len, groups)]))
+        source, *others = map(encoded.take, torch.arange(encoded.size).split([*map(len, groups)]))
         adaptation = None
         if ranks.LEADS:
-            adaptation = self.adapt(self.learn(source, labels, len(data.classes)), sites)
+            learnt = self.learn(source, labels, data.classes)
+            adaptation = self.adapt(learnt, others[::2], others[1::2])
         facts = data.facts(self.modalities)
         return self.assemble(
             ranks.from_leader(adaptation),
@@ -86,13 +89,16 @@ class RecipeTrainer(Trainer):
         glances = features.pop(GLANCE, None)
         return Clips(features, glances)
 
-    def learn(self, clips: Clips, labels: torch.Tensor, classes: int) -> Source:
+    def learn(self, clips: Clips, labels: torch.Tensor, classes: Sequence[str]) -> Source:
         optional = {name: encoder.optional for name, encoder in self.encoders.items()}
-        return Source(clips, labels, classes, optional)
+        background = next((k for k, name in enumerate(classes) if is_background(name)), None)
+        return Source(clips, labels, len(classes), optional, background)
 
-    def adapt(self, source: Source, sites: Sequence[Clips]) -> Adaptation:
+    def adapt(
+        self, source: Source, sites: Sequence[Clips], empties: Sequence[Clips] = ()
+    ) -> Adaptation:
         fusion = {name: self.config.test.weight(name) for name in self.encoders}
-        return adapt(source, sites, fusion, self.config.self_training)
+        return adapt(source, sites, fusion, self.config.self_training, empties)
 
     def assemble(self, adaptation: Adaptation, **facts: Any) -> Result:
         """`facts` are further keys of the card."""

@@ -1,0 +1,1 @@
+"""From frames to events, the same way for a file and for a live stream."""

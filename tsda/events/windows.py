@@ -1,0 +1,101 @@
+"""The windows of unbroken footage that are worth looking at, found as it comes.
+
+A stretch lasts while things move, and through pauses as long as the source's events have. Windows
+slide over it. If some class can rest, the first stretch never ends.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tsda.datasets.habits import Habits
+from tsda.media.activity import BLIP, LAG, Watch
+from tsda.media.clip import Span
+from tsda.media.timing import Moment, Step
+
+SPARE = 1  # Seconds of footage that are held beyond the need.
+
+
+class Window(NamedTuple):
+    span: Span
+    steps: list[Step]  # There are none if the scene is just as in the window before.
+    is_still: bool
+
+
+class Ending(NamedTuple):
+    """Of the stretch whose windows came before."""
+
+    seconds: float
+
+
+@dataclass
+class _Stretch:
+    start: float
+    moved: float  # When something last did.
+    next_start: float  # Of a window.
+    last: Window | None = None
+
+
+def find_windows(moments: Iterable[Moment], habits: Habits) -> Iterator[Window | Ending]:
+    finder = _Finder(habits)
+    for moment in moments:
+        yield from finder.add(moment)
+    yield from finder.close()
+
+
+class _Finder:
+    def __init__(self, habits: Habits) -> None:
+        self._habits, self._watch = habits, Watch(habits.counts_camera)
+        self._held: deque[Moment] = deque()
+        self._reach = habits.window + habits.stride + habits.pause + habits.margin + BLIP + SPARE
+        self._stretch: _Stretch | None = None
+        self._ended = 0.0  # When the last stretch did.
+
+    def add(self, moment: Moment) -> Iterator[Window | Ending]:
+        habits, held, now = self._habits, self._held, moment.seconds
+        held.append(moment)
+        while now - held[0].seconds > self._reach:
+            held.popleft()
+        stir = self._watch.stir(now, np.asarray(moment.step.frame.image))
+        # What rests may have come to be there in an instant, as after a cut.
+        if stir.since is not None and (stir.moves or (habits.resting and stir.is_large)):
+            start = max(stir.since - LAG - habits.margin, self._ended, held[0].seconds)
+            self._stretch = self._stretch or _Stretch(start, now, start)
+            self._stretch.moved = now
+        if not (stretch := self._stretch):
+            return
+        while stretch.next_start + habits.window <= self._end(stretch):
+            yield self._window(stretch, stretch.next_start, stretch.next_start + habits.window)
+            stretch.next_start += habits.stride
+        may_go_on = stir.since is not None and stir.since - stretch.moved <= habits.pause
+        is_over = now - stretch.moved > max(habits.pause, habits.margin) and not may_go_on
+        if is_over and not habits.resting:
+            yield from self.close()
+
+    def close(self) -> Iterator[Window | Ending]:
+        if not (stretch := self._stretch):
+            return
+        habits, end = self._habits, self._end(stretch)
+        self._stretch, self._ended = None, end
+        if stretch.last is None:
+            if end - stretch.start - 2 * habits.margin < habits.shortest:
+                return
+            yield self._window(stretch, stretch.start, end)
+        elif end - stretch.last.span.end > habits.stride / 2:
+            yield self._window(stretch, end - habits.window, end)
+        yield Ending(end)
+
+    def _end(self, stretch: _Stretch) -> float:
+        """As far as it is known to last."""
+        now = self._held[-1].seconds
+        return now if self._habits.resting else min(stretch.moved + self._habits.margin, now)
+
+    def _window(self, stretch: _Stretch, start: float, end: float) -> Window:
+        span, is_still = Span(start, end), stretch.moved < start
+        repeats = is_still and stretch.last is not None and stretch.last.is_still
+        steps = [] if repeats else [own.step for own in self._held if span.holds(own.seconds)]
+        stretch.last = Window(span, [], is_still)
+        return Window(span, steps if len(steps) > 1 else [], is_still)
