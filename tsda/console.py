@@ -54,7 +54,9 @@ def log_to(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(title: str, total: float, done: int = 0) -> Iterator[Callable[[float], None]]:
+def progress_bar(
+    title: str, total: float, done: int = 0, shown: bool = True
+) -> Iterator[Callable[[float], None]]:
     """Show a bar with the time left, on a terminal. Yields the function that advances it."""
     with Progress(
         TextColumn(title, markup=False),
@@ -66,7 +68,7 @@ def progress_bar(title: str, total: float, done: int = 0) -> Iterator[Callable[[
         console=_console,
         transient=True,
         redirect_stdout=sys.stdout.isatty(),  # Or piped output would go to the error stream.
-        disable=not (_console.is_terminal and log.isEnabledFor(logging.INFO)),
+        disable=not (shown and _console.is_terminal and log.isEnabledFor(logging.INFO)),
         refresh_per_second=2,
         speed_estimate_period=600,
     ) as progress:

@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -30,6 +31,8 @@ from tsda.weights import weights_digest
 FORMAT = 2  # Raise it whenever the arithmetic of one of our encoders changes.
 
 GPU_BATCH = 32  # Clips.
+
+_digests: WeakKeyDictionary[Encoder, str] = WeakKeyDictionary()  # Their weights never change.
 
 
 @torch.no_grad()
@@ -90,9 +93,12 @@ def cached_features(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -
         with suppress(FileNotFoundError, SafetensorError):
             rows[file] = load_file(file)["features"]
     if new := {file: clip for file, clip in zip(files, clips, strict=True) if file not in rows}:
-        log.info(f"Computing the {encoder.kind} features of {len(new)} clips")
-        sweep(folder)
-        with progress_bar(f"Encoding {encoder.reader.modality}", len(new)) as advance:
+        are_many = not isinstance(clips[0], Excerpt)  # Those come a few at a time.
+        if are_many:
+            log.info(f"Computing the {encoder.kind} features of {len(new)} clips")
+            sweep(folder)
+        title = f"Encoding {encoder.reader.modality}"
+        with progress_bar(title, len(new), shown=are_many) as advance:
             for file, row in zip(new, encode(encoder, runtime, [*new.values()]), strict=True):
                 if not np.isfinite(row).all():
                     raise InputError(
@@ -105,7 +111,9 @@ def cached_features(encoder: Encoder, runtime: Runtime, clips: Sequence[Clip]) -
 
 
 def _folder(encoder: Encoder, runtime: Runtime) -> Path:
-    facts = [encoder.entry(), encoder.reader, runtime.bf16, weights_digest(encoder)]
+    if encoder not in _digests:
+        _digests[encoder] = weights_digest(encoder)
+    facts = [encoder.entry(), encoder.reader, runtime.bf16, _digests[encoder]]
     for kind in type(encoder).__mro__:
         if kind.__module__.partition(".")[0] not in ("tsda", "torch", "builtins"):
             facts.append(_source(kind))  # A user may edit theirs at any time.

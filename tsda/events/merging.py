@@ -66,7 +66,7 @@ class Merger:
     def end(self, seconds: float) -> Iterator[Event]:
         """Of the stretch."""
         if self._recent:
-            yield from self._decide(self._recent[-2:], seconds)
+            yield from self._decide(self._recent[-2:], max(seconds, self._decided))
             yield from self._finish()
             self._recent = []
 

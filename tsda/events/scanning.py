@@ -30,6 +30,7 @@ from tsda.media.stills import content_digest
 from tsda.media.store import Extraction
 from tsda.media.timing import Moment, moments
 
+VERSION = 1  # Raise it whenever other windows would be found.
 MOST_WINDOWS = 400  # Of a site.
 EMPTY_WINDOWS = 16
 LEAST_QUIET = 20  # Windows' worth of stillness. With less, what lies still may be most of it.
@@ -70,7 +71,9 @@ def recorded_sites(
 
 def _scan(entries: Sequence[Entry], settings: Extraction, habits: Habits) -> list[Scan]:
     """The cache keeps each, so a run that was cut short goes on with the next recording."""
-    key = hashlib.sha256(f"windows {settings.size} {settings.fps} {habits}".encode()).hexdigest()
+    key = hashlib.sha256(
+        f"windows {VERSION} {settings.size} {settings.fps} {habits}".encode()
+    ).hexdigest()
     folder = cache_folder() / f"features-{FORMAT}" / key[:32]
     decoders: dict[threading.Thread, Decoder] = defaultdict(Decoder)
     log.info(f"Looking for movement in {len(entries)} recordings")

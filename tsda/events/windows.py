@@ -1,9 +1,10 @@
 """The windows of unbroken footage that are worth looking at, found as it comes.
 
 A stretch lasts while things move, and through pauses as long as the source's events have. Windows
-slide over it. If some class can rest, the first stretch never ends.
+slide over it. If some class can rest, it lasts until the scene is again as it was before it.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -34,16 +35,18 @@ class Ending(NamedTuple):
 @dataclass
 class _Stretch:
     start: float
+    began: float  # To move.
     moved: float  # When something last did.
     next_start: float  # Of a window.
     last: Window | None = None
+    compared: float | None = None  # Its `moved` when the scene was last held against the empty one.
 
 
 def find_windows(moments: Iterable[Moment], habits: Habits) -> Iterator[Window | Ending]:
     finder = _Finder(habits)
     for moment in moments:
         yield from finder.add(moment)
-    yield from finder.close()
+    yield from finder.close(rests=bool(habits.resting))
 
 
 class _Finder:
@@ -52,7 +55,8 @@ class _Finder:
         self._held: deque[Moment] = deque()
         self._reach = habits.window + habits.stride + habits.pause + habits.margin + BLIP + SPARE
         self._stretch: _Stretch | None = None
-        self._ended = 0.0  # When the last stretch did.
+        self._ended = -math.inf  # When the last stretch did.
+        self._empty: np.ndarray | None = None  # The scene outside the stretches.
 
     def add(self, moment: Moment) -> Iterator[Window | Ending]:
         habits, held, now = self._habits, self._held, moment.seconds
@@ -63,35 +67,39 @@ class _Finder:
         # What rests may have come to be there in an instant, as after a cut.
         if stir.since is not None and (stir.moves or (habits.resting and stir.is_large)):
             start = max(stir.since - LAG - habits.margin, self._ended, held[0].seconds)
-            self._stretch = self._stretch or _Stretch(start, now, start)
+            self._stretch = self._stretch or _Stretch(start, stir.since - LAG, now, start)
             self._stretch.moved = now
         if not (stretch := self._stretch):
+            if stir.since is None and now - held[0].seconds >= BLIP:
+                self._empty = self._watch.look
             return
-        while stretch.next_start + habits.window <= self._end(stretch):
+        while stretch.next_start + habits.window <= self._end(stretch, bool(habits.resting)):
             yield self._window(stretch, stretch.next_start, stretch.next_start + habits.window)
             stretch.next_start += habits.stride
         may_go_on = stir.since is not None and stir.since - stretch.moved <= habits.pause
         is_over = now - stretch.moved > max(habits.pause, habits.margin) and not may_go_on
-        if is_over and not habits.resting:
-            yield from self.close()
+        if is_over and stretch.compared != stretch.moved:
+            stretch.compared = stretch.moved
+            if not habits.resting or (self._empty is not None and self._watch.shows(self._empty)):
+                yield from self.close(rests=False)
 
-    def close(self) -> Iterator[Window | Ending]:
+    def close(self, rests: bool) -> Iterator[Window | Ending]:
         if not (stretch := self._stretch):
             return
-        habits, end = self._habits, self._end(stretch)
+        habits, end = self._habits, self._end(stretch, rests)
         self._stretch, self._ended = None, end
         if stretch.last is None:
-            if end - stretch.start - 2 * habits.margin < habits.shortest:
+            if (end if rests else stretch.moved) - stretch.began < habits.shortest:
                 return
             yield self._window(stretch, stretch.start, end)
         elif end - stretch.last.span.end > habits.stride / 2:
             yield self._window(stretch, end - habits.window, end)
         yield Ending(end)
 
-    def _end(self, stretch: _Stretch) -> float:
+    def _end(self, stretch: _Stretch, rests: bool) -> float:
         """As far as it is known to last."""
         now = self._held[-1].seconds
-        return now if self._habits.resting else min(stretch.moved + self._habits.margin, now)
+        return now if rests else min(stretch.moved + self._habits.margin, now)
 
     def _window(self, stretch: _Stretch, start: float, end: float) -> Window:
         span, is_still = Span(start, end), stretch.moved < start

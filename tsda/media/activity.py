@@ -88,6 +88,15 @@ class Watch:
             self._recent = max(self._recent, amount)
         return Stir(self._since, moves, amount >= LARGE_AMOUNT)
 
+    @property
+    def look(self) -> np.ndarray:
+        """At the last picture."""
+        return self._earlier[-1][1]
+
+    def shows(self, look: np.ndarray) -> bool:
+        """Whether nothing large has come or gone since that earlier look."""
+        return self._amount(look, self.look) < LARGE_AMOUNT
+
     def _amount(self, before: np.ndarray, now: np.ndarray) -> float:
         changes = _changes(before, now)
         amount = float(changes.sum())
