@@ -14,7 +14,7 @@ from tsda.schema import Schema
 WINDOWS = 1.0, 6.0  # The shortest and the longest, in seconds.
 STRIDES = 3  # In a window.
 LONGEST_STRIDE = 1.25
-PAUSES = 0.1, 1.25
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 0.6  # In seconds, and in windows.
 PAUSE_ROOM = 1.5  # Against those of the source.
 LONGEST_MARGIN = 0.5
 SHORTEST_SHARE = 0.4  # Of the source's short events.
@@ -66,7 +66,7 @@ class Habits(Schema):
         return cls(
             window=window,
             shortest=shortest,
-            pause=np.clip(PAUSE_ROOM * pause, *PAUSES),
+            pause=np.clip(PAUSE_ROOM * pause, SHORTEST_PAUSE, LONGEST_PAUSE * window),
             margin=min(margin, LONGEST_MARGIN),
             resting=tuple(resting),
             counts_camera=counts_camera,

@@ -1,7 +1,7 @@
 """The windows of unbroken footage that are worth looking at, found as it comes.
 
 A stretch lasts while things move, and through pauses as long as the source's events have. Windows
-slide over it. If some class can rest, it lasts until the scene is again as it was before it.
+slide over it. If some class can rest, it lasts until the scene is again as it was before.
 """
 
 import math
@@ -17,6 +17,7 @@ from tsda.media.activity import BLIP, LAG, Watch
 from tsda.media.clip import Span
 from tsda.media.timing import Moment, Step
 
+EMPTY_PAUSE = 1  # Seconds. A stretch is over once the scene has been for so long as before it.
 SPARE = 1  # Seconds of footage that are held beyond the need.
 
 
@@ -53,7 +54,7 @@ class _Finder:
     def __init__(self, habits: Habits) -> None:
         self._habits, self._watch = habits, Watch(habits.counts_camera)
         self._held: deque[Moment] = deque()
-        self._reach = habits.window + habits.stride + habits.pause + habits.margin + BLIP + SPARE
+        self._reach = habits.window + habits.stride + max(habits.pause, EMPTY_PAUSE) + habits.margin + BLIP + SPARE
         self._stretch: _Stretch | None = None
         self._ended = -math.inf  # When the last stretch did.
         self._empty: np.ndarray | None = None  # The scene outside the stretches.
@@ -76,11 +77,12 @@ class _Finder:
         while stretch.next_start + habits.window <= self._end(stretch, bool(habits.resting)):
             yield self._window(stretch, stretch.next_start, stretch.next_start + habits.window)
             stretch.next_start += habits.stride
-        may_go_on = stir.since is not None and stir.since - stretch.moved <= habits.pause
-        is_over = now - stretch.moved > max(habits.pause, habits.margin) and not may_go_on
-        if is_over and stretch.compared != stretch.moved:
+        paused = (now if stir.since is None else stir.since) - stretch.moved
+        if paused > max(habits.pause, habits.margin) and not habits.resting:
+            yield from self.close(rests=False)
+        elif paused > EMPTY_PAUSE and stretch.compared != stretch.moved:
             stretch.compared = stretch.moved
-            if not habits.resting or (self._empty is not None and self._watch.shows(self._empty)):
+            if self._empty is not None and self._watch.shows(self._empty):
                 yield from self.close(rests=False)
 
     def close(self, rests: bool) -> Iterator[Window | Ending]:
