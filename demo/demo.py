@@ -8,8 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from picture import draw
-from render import ACTIONS, DOMAINS, HEIGHT, render_set
+from picture import draw, draw_events
+from render import ACTIONS, DOMAINS, HEIGHT, RECORDING, render_recording, render_set
 
 from tsda.console import print_table
 
@@ -21,18 +21,35 @@ OPTIONS = (
     "model.backbone=test_resnet model.pretrained=None inputs.crop=48 inputs.short_side=56 "
     "inputs.snippets=2 optimizer.lr=0.01 epochs=24 stage1=0.6"
 ).split()
+FLOW_ALONE = ["frozen.streams=[flow]"]  # The RGB half of `quick` needs a download.
 RUNS = {
     "Source only": ("source_only_small", OPTIONS),
     "TS-SPCAN": ("ts_spcan_small", OPTIONS),
-    "quick, flow alone": ("quick", ["frozen.streams=[flow]"]),  # Its RGB half needs a download.
+    "quick, flow alone": ("quick", FLOW_ALONE),
 }
 
 
 def run(tool: str, *arguments: object) -> None:
-    command = [f"tools/{tool}.py", *map(str, arguments)]
+    script = Path(f"tools/{tool}.py")
+    command = [str(script)] if (ROOT / script).exists() else ["-m", "tsda", tool]
+    command += map(str, arguments)
     print(f"\n$ python {shlex.join(command)}", flush=True)
     if code := subprocess.call([sys.executable, *command], cwd=ROOT):
         sys.exit(code)
+
+
+def find_events() -> None:
+    print("\nFrom an untrimmed recording by night to its events")
+    recording, events = WORK / "recording" / RECORDING, WORK / "events"
+    render_recording(ROOT / recording.parent)
+    data = "--source", WORK / "videos" / DOMAINS[0], "--recordings", recording
+    run("train", "quick", *data, "--work-dir", events, "--cfg-options", *FLOW_ALONE)
+    run("detect", events, recording, "--out", WORK / "events.csv")
+    run("test", events, "--recordings", recording.parent)
+    truth = recording.with_name("events.csv")
+    draw_events(
+        ROOT / recording, ROOT / truth, ROOT / WORK / "events.csv", ROOT / WORK / "events.png"
+    )
 
 
 def main() -> None:
@@ -59,7 +76,8 @@ def main() -> None:
     print_table(["", *columns], rows, numbers=True)
     fused = {title: top1["fused"] for title, top1 in results.items()}
     draw(ROOT / WORK / "clips", fused, ROOT / WORK / "demo.png")
-    print(f"See {WORK}/demo.png, and the report.html in each run's folder.")
+    find_events()
+    print(f"See {WORK}/demo.png and events.png, and the report.html in each run's folder.")
     print("The videos are synthetic. For real footage see docs/recipes.md.")
 
 

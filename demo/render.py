@@ -6,10 +6,17 @@ import av
 import cv2
 import numpy as np
 
+from tsda.files import write_csv
+
 ACTIONS = ("bounce", "pulse", "slide", "spin")
 DOMAINS = ("day", "night")
-WIDTH, HEIGHT, FRAMES = 80, 64, 20
+WIDTH, HEIGHT, FRAMES, FPS = 80, 64, 20, 10
 ZOOM = 4  # Shapes are drawn larger and scaled down, for motion finer than a pixel.
+SIZE = WIDTH * ZOOM, HEIGHT * ZOOM
+RECORDING = "night.mp4"
+EVENTS_PER_CLASS = 3
+EMPTY_FRAMES = 15, 45  # Between two events.
+SWAY = 6  # Of the recording's camera, in drawn pixels.
 
 
 def render_set(folder: Path, clips_per_class: int) -> None:
@@ -22,26 +29,59 @@ def render_set(folder: Path, clips_per_class: int) -> None:
                 _write(folder / domain / action / f"{number:02d}.mp4", frames)
 
 
+def render_recording(folder: Path) -> None:
+    """A minute by night, in which little happens; and `events.csv`, which says what does."""
+    rng = np.random.default_rng(0)
+    ground, frames = _ground(True, rng), list[np.ndarray]()
+    rows: list[tuple[object, ...]] = [("path", "start", "end", "label")]
+
+    def add(images: list[np.ndarray]) -> None:
+        for image in images:
+            sway = SWAY * np.sin(len(frames) / np.array([9, 14]))
+            frames.append(_filmed(image, sway, True, rng))
+
+    for action in rng.permutation(ACTIONS * EVENTS_PER_CLASS).tolist():
+        add([ground] * rng.integers(*EMPTY_FRAMES))
+        rows.append((RECORDING, len(frames) / FPS, (len(frames) + FRAMES) / FPS, action))
+        add(_acted(ground, action, True, rng))
+    add([ground] * EMPTY_FRAMES[0])
+    folder.mkdir(parents=True)
+    _write(folder / RECORDING, frames)
+    write_csv(folder / "events.csv", rows)
+
+
 def _clip(action: str, night: bool, rng: np.random.Generator) -> list[np.ndarray]:
     """By day, a dark shape on a bright ground. By night, a dim one, noise and a drifting camera."""
-    size = WIDTH * ZOOM, HEIGHT * ZOOM
-    low, high = (10, 70) if night else (150, 250)
-    ground = cv2.resize(rng.uniform(low, high, (8, 10, 3)), size, interpolation=cv2.INTER_CUBIC)
-    colour = (rng.uniform(90, 150, 3) if night else rng.uniform(0, 110, 3)).tolist()
-    centre = np.array(size) * rng.uniform(0.42, 0.58, 2)
-    radius, start, speed = rng.uniform(36, 50), rng.uniform(0, 2 * np.pi), rng.uniform(0.35, 0.5)
+    images = _acted(_ground(night, rng), action, night, rng)
     drift = rng.uniform(-2.5, 2.5, 2) * night
-    frames = []
-    for t in range(FRAMES):
-        image = ground.copy()
+    return [_filmed(own, drift * (t - FRAMES / 2), night, rng) for t, own in enumerate(images)]
+
+
+def _ground(night: bool, rng: np.random.Generator) -> np.ndarray:
+    low, high = (10, 70) if night else (150, 250)
+    return cv2.resize(rng.uniform(low, high, (8, 10, 3)), SIZE, interpolation=cv2.INTER_CUBIC)
+
+
+def _acted(
+    ground: np.ndarray, action: str, night: bool, rng: np.random.Generator
+) -> list[np.ndarray]:
+    colour = (rng.uniform(90, 150, 3) if night else rng.uniform(0, 110, 3)).tolist()
+    centre = np.array(SIZE) * rng.uniform(0.42, 0.58, 2)
+    radius, start, speed = rng.uniform(36, 50), rng.uniform(0, 2 * np.pi), rng.uniform(0.35, 0.5)
+    images = [ground.copy() for _ in range(FRAMES)]
+    for t, image in enumerate(images):
         _draw(image, action, centre, radius, start + speed * t, colour)
-        x, y = drift * (t - FRAMES / 2)
-        shift = np.array([[1, 0, x], [0, 1, y]])
-        image = cv2.warpAffine(image, shift, size, borderMode=cv2.BORDER_REFLECT)
-        image = cv2.resize(image, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
-        noisy = image + rng.normal(0, 4 if night else 1, image.shape)
-        frames.append(noisy.clip(0, 255).astype(np.uint8))
-    return frames
+    return images
+
+
+def _filmed(
+    image: np.ndarray, shift: np.ndarray, night: bool, rng: np.random.Generator
+) -> np.ndarray:
+    move = np.column_stack([np.eye(2), shift])
+    image = cv2.warpAffine(image, move, SIZE, borderMode=cv2.BORDER_REFLECT)
+    image = cv2.resize(image, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
+    noisy = image + rng.normal(0, 4 if night else 1, image.shape)
+    return noisy.clip(0, 255).astype(np.uint8)
 
 
 def _draw(
@@ -72,7 +112,7 @@ def _draw(
 
 def _write(path: Path, frames: list[np.ndarray]) -> None:
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("mpeg4", rate=10)
+        stream = container.add_stream("mpeg4", rate=FPS)
         codec = stream.codec_context
         codec.width, codec.height, codec.bit_rate = WIDTH, HEIGHT, 400_000
         for image in frames:

@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from helpers import ROOT, TINY, TINY_FROZEN, texture, write_pan
+from helpers import ROOT, TINY, TINY_FROZEN, texture, write_blob, write_pan
 
 import tsda
 from tsda.cli import main
@@ -59,6 +59,8 @@ def home(scenes, extensions, tmp_path, monkeypatch):
         shutil.copy(video, f"flat_folder/{video.parent.name}-{video.name}")
     write_pan(Path("clip.mp4"))
     write_pan(Path("long.mp4"), dx=1, frames=50)
+    write_blob(Path("footage/monday.mkv"), 1, 0, [0], frames=24)
+    Path("footage_events.csv").write_text("path,start,end,label\nfootage/monday.mkv,0,0.9,across\n")
     whole = ConfigFile.__init__
 
     def tiny(self, path, options):

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from footage import FPS, SCRIPT, assert_like, pictures, write, write_clips, write_recordings
 from helpers import TINY, TINY_FROZEN, train_recipe
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
 
 import tsda
 from tsda.cli import main
@@ -201,6 +203,18 @@ def test_long_videos_are_not_taken_for_clips(watched, tmp_path, decodings):
     with pytest.raises(InputError, match="as --recordings"):
         tsda.train("quick", **data, cfg_options=TINY_FROZEN)
     assert not decodings
+
+
+def test_a_model_of_format_4_opens_and_detects(model, watched, tmp_path):
+    with safe_open(watched / "run/model.safetensors", "pt") as file:
+        card = json.loads(file.metadata()["tsda"]) | {"format": 4}
+    del card["habits"]
+    save_file(
+        load_file(watched / "run/model.safetensors"), tmp_path / "m", {"tsda": json.dumps(card)}
+    )
+    old, clip = tsda.load(tmp_path / "m", "cpu", "fp32"), watched / "clips/down/0.mp4"
+    assert old.predict(clip) == model.predict(clip)
+    assert_like(old.detect(stamped(pictures(SCRIPT[:3]))), SCRIPT[:3])
 
 
 def test_a_timeline_decodes_once(model, watched, decodings):

@@ -17,7 +17,8 @@ from tsda.media.activity import BLIP, LAG, Watch
 from tsda.media.clip import Span
 from tsda.media.timing import Moment, Step
 
-EMPTY_PAUSE = 1  # Seconds. A stretch is over once the scene has been for so long as before it.
+# Seconds. A shorter pause ends no stretch if something is still there; a longer one does if not.
+FAIR_PAUSE = 1
 SPARE = 1  # Seconds of footage that are held beyond the need.
 
 
@@ -54,7 +55,14 @@ class _Finder:
     def __init__(self, habits: Habits) -> None:
         self._habits, self._watch = habits, Watch(habits.counts_camera)
         self._held: deque[Moment] = deque()
-        self._reach = habits.window + habits.stride + max(habits.pause, EMPTY_PAUSE) + habits.margin + BLIP + SPARE
+        self._reach = (
+            habits.window
+            + habits.stride
+            + max(habits.pause, FAIR_PAUSE)
+            + habits.margin
+            + BLIP
+            + SPARE
+        )
         self._stretch: _Stretch | None = None
         self._ended = -math.inf  # When the last stretch did.
         self._empty: np.ndarray | None = None  # The scene outside the stretches.
@@ -77,13 +85,19 @@ class _Finder:
         while stretch.next_start + habits.window <= self._end(stretch, bool(habits.resting)):
             yield self._window(stretch, stretch.next_start, stretch.next_start + habits.window)
             stretch.next_start += habits.stride
-        paused = (now if stir.since is None else stir.since) - stretch.moved
-        if paused > max(habits.pause, habits.margin) and not habits.resting:
+        if self._is_over(stretch, (now if stir.since is None else stir.since) - stretch.moved):
             yield from self.close(rests=False)
-        elif paused > EMPTY_PAUSE and stretch.compared != stretch.moved:
-            stretch.compared = stretch.moved
-            if self._empty is not None and self._watch.shows(self._empty):
-                yield from self.close(rests=False)
+
+    def _is_over(self, stretch: _Stretch, paused: float) -> bool:
+        """After a pause of so many seconds. A longer one is allowed while something is there."""
+        habits = self._habits
+        usual = math.inf if habits.resting else max(habits.pause, habits.margin)
+        if paused > max(usual, FAIR_PAUSE) or self._empty is None:
+            return paused > usual
+        if paused <= min(usual, FAIR_PAUSE) or stretch.compared == stretch.moved:
+            return False
+        stretch.compared = stretch.moved
+        return self._watch.shows(self._empty)
 
     def close(self, rests: bool) -> Iterator[Window | Ending]:
         if not (stretch := self._stretch):
