@@ -30,7 +30,7 @@ from tsda.media.stills import content_digest
 from tsda.media.store import Extraction
 from tsda.media.timing import Moment, moments
 
-VERSION = 3  # Raise it whenever other windows would be found.
+VERSION = 4  # Raise it whenever other windows would be found.
 MOST_WINDOWS = 400  # Of a site.
 EMPTY_WINDOWS = 16
 LEAST_QUIET = 20  # Windows' worth of stillness. With less, what lies still may be most of it.

@@ -41,7 +41,6 @@ class _Stretch:
     moved: float  # When something last did.
     next_start: float  # Of a window.
     last: Window | None = None
-    compared: float | None = None  # Its `moved` when the scene was last held against the empty one.
 
 
 def find_windows(moments: Iterable[Moment], habits: Habits) -> Iterator[Window | Ending]:
@@ -85,19 +84,18 @@ class _Finder:
         while stretch.next_start + habits.window <= self._end(stretch, bool(habits.resting)):
             yield self._window(stretch, stretch.next_start, stretch.next_start + habits.window)
             stretch.next_start += habits.stride
-        if self._is_over(stretch, (now if stir.since is None else stir.since) - stretch.moved):
+        if self._is_over((now if stir.since is None else stir.since) - stretch.moved):
             yield from self.close(rests=False)
 
-    def _is_over(self, stretch: _Stretch, paused: float) -> bool:
+    def _is_over(self, paused: float) -> bool:
         """After a pause of so many seconds. A longer one is allowed while something is there."""
         habits = self._habits
         usual = math.inf if habits.resting else max(habits.pause, habits.margin)
-        if paused > max(usual, FAIR_PAUSE) or self._empty is None:
+        if self._empty is None:
             return paused > usual
-        if paused <= min(usual, FAIR_PAUSE) or stretch.compared == stretch.moved:
+        if paused <= min(usual, FAIR_PAUSE):
             return False
-        stretch.compared = stretch.moved
-        return self._watch.shows(self._empty)
+        return paused > max(usual, FAIR_PAUSE) or self._watch.shows(self._empty)
 
     def close(self, rests: bool) -> Iterator[Window | Ending]:
         if not (stretch := self._stretch):

@@ -24,6 +24,7 @@ LEAST_AMOUNT, LARGE_AMOUNT = 30, 2000
 LAG = 0.15  # Seconds between the pictures that are compared.
 BLIP = 0.3  # Seconds. A cut, a flash or a clock's new digit changes the picture for no longer.
 FAINT = 0.1  # Of a recent movement: less is its shadow, or its dying down.
+PRESENT = 0.4  # Likewise: whoever has moved and stays changes the scene by more.
 HALF_LIFE = 2  # Of that memory, in seconds.
 
 _HANNING = cv2.createHanningWindow(LOOK_SIZE, cv2.CV_32F)
@@ -95,7 +96,7 @@ class Watch:
 
     def shows(self, look: np.ndarray) -> bool:
         """Whether nothing large has come or gone since that earlier look."""
-        return self._amount(look, self.look) < LARGE_AMOUNT
+        return self._amount(look, self.look) < max(LARGE_AMOUNT, PRESENT * self._recent)
 
     def _amount(self, before: np.ndarray, now: np.ndarray) -> float:
         changes = _changes(before, now)
