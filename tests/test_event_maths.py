@@ -36,6 +36,15 @@ def test_events_never_overlap_and_each_that_starts_ends(columns):
     assert times == sorted(times)
 
 
+def test_an_event_is_likelier_than_background_and_unknown_together():
+    def labels(*belief):
+        merger = Merger("", Rules(["fall", None, "unknown"], 0, 0, False))
+        return [e.label for e in (*merger.add(Span(0, 1), np.array(belief)), *merger.end(1))]
+
+    assert labels(0.6, 0.1, 0.3) == ["fall"] and labels(0.4, 0.25, 0.35) == ["unknown"]
+    assert labels(0.4, 0.35, 0.25) == labels(0.4, 0, 0) == []
+
+
 def test_precision_as_activitynet_defines_it():
     true = [Event("v", 10 * n, 10 * n + 4, "a", 1) for n in range(3)]
     spans = (0, 4), (50, 54), (0.5, 4), (11, 14), (20, 21.6)  # Overlaps 1, 0, taken, 0.75 and 0.4.
@@ -72,6 +81,8 @@ def test_overlapping_windows_are_dropped_first():
         ("https://secret@cam/a", "https://***@cam/a"),
         ("http://cam/v?user=me&pwd=secret&channel=2", "http://cam/v?user=me&pwd=***&channel=2"),
         ("rtsp://cam:554/user=me_password=secret_ch=1", "rtsp://cam:554/user=me_password=***"),
+        ("http://cam/v?loginpas=secret", "http://cam/v?loginpas=***"),
+        ("me:secret@10.0.0.2: no such file", "me:***@10.0.0.2: no such file"),
         ("clips/a:b@c.mp4", "clips/a:b@c.mp4"),
     ],
 )

@@ -13,8 +13,11 @@ from safetensors.torch import load_file, save_file
 
 import tsda
 from tsda.cli import main
+from tsda.datasets.cache import open_videos
 from tsda.errors import InputError
+from tsda.media.clip import Span
 from tsda.media.decoder import Decoder
+from tsda.media.store import Extraction
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +95,38 @@ def test_the_options(model, watched):
 def test_an_event_keeps_its_time_after_a_break(model, tmp_path):
     video = write(tmp_path / "a.mkv", pictures(SCRIPT), lambda t: t + 7200 * (t >= 3.5))
     assert_like(model.detect(video), [*SCRIPT[:2], (None, 7201.4), *SCRIPT[3:]])
+
+
+def test_a_slow_camera_gives_the_same_events(model, watched, ffmpeg):
+    video = ffmpeg(f"-i {watched / 'recordings/0.mp4'} -vf fps=5 slow.mp4")
+    assert_like(model.detect(video, min_length=0.3), SCRIPT, within=0.8)
+
+
+def test_an_event_is_given_without_waiting_for_the_next(model, watched, monkeypatch):
+    read, frames = [], Decoder.frames
+    monkeypatch.setattr(
+        Decoder, "frames", lambda *a, **k: (read.append(f.seconds) or f for f in frames(*a, **k))
+    )
+    assert next(model.detect(watched / "recordings/0.mp4")).end + 1.5 > read[-1]
+
+
+def test_a_camera_that_idles_and_a_site_where_nothing_happens(watched, tmp_path):
+    def idling(seconds):
+        return seconds + 25 * min(max(seconds - 3.2, 0), 0.4)
+
+    write(tmp_path / "a/0.mkv", pictures(SCRIPT), idling)
+    write(tmp_path / "b/0.mkv", pictures([(None, 3)]))
+    sites = [str(tmp_path / name) for name in "ab"]
+    log = train_recipe(watched / "clips", None, tmp_path / "run", recordings=sites).parent
+    assert f"Nothing like an event happens in {sites[1]}" in (log / "train.log").read_text()
+
+
+def test_a_span_is_the_same_beside_one_that_crosses_a_break(tmp_path):
+    video = write(tmp_path / "a.mkv", pictures(SCRIPT), lambda t: t + 3 * (t >= 1.8))
+    spans, settings = [(video, Span(7, 8.4)), (video, Span(1, 10.4))], Extraction(size=40, fps=25)
+    alone, beside = (open_videos(own, settings)[spans[0]] for own in (spans[:1], spans))
+    assert alone.count("rgb") == beside.count("rgb") == 35
+    assert alone.digest("flow", range(34)) == beside.digest("flow", range(34))
 
 
 def test_a_cut_off_file_gives_its_events_and_is_named(model, tmp_path):

@@ -88,7 +88,7 @@ def test_a_file_on_a_server_ends_and_its_password_stays_hidden(model, watched, v
             self.send_header("WWW-Authenticate", 'Basic realm="gate"')
             self.send_header("Content-Length", len(content))
             self.end_headers()
-            self.wfile.write(content)
+            self.wfile.write(content[: len(content) // 2] if "cut" in self.path else content)
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Guarded) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -96,6 +96,8 @@ def test_a_file_on_a_server_ends_and_its_password_stays_hidden(model, watched, v
         events = list(model.detect(address))
         assert without_paths(events) == without_paths(model.detect(video))
         assert events[0].path == address.replace(PASSWORD, "***")
+        with pytest.raises(InputError, match="cut"):
+            list(model.detect(address.replace("gate", "cut")))
         run = str(watched / "run")
         assert main(["detect", run, address.replace("me:", "you:")]) == 1
         assert main(["predict", run, address]) == main(["detect", run, address, "b.mp4"]) == 1

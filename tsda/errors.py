@@ -8,8 +8,11 @@ _SCHEME = r"\b(?:(?:rtsps?|https?):/+|[a-z]{2,9}://)"  # A path keeps only one o
 # A password may hold any sign, so it runs to the last @.
 _PASSWORD = re.compile(rf"(?i)({_SCHEME}[^\s:/]*:).*@")
 _TOKEN = re.compile(rf"(?i)({_SCHEME})[^\s:/@]+@")
+_MISTYPED = re.compile(
+    r"(\b[\w.-]{2,}:)[^\s/\\:]+@(?=[\w.-]+[:/]|\d+\.\d+\.\d+\.\d+)"
+)  # No scheme.
 _ADDRESS = re.compile(rf"(?i){_SCHEME}\S+")
-_SECRET_VALUE = re.compile(r"(?i)((?:pass|pw|token|key|secret|auth|sig|[?&]p)[\w-]*=)[^&\s]+")
+_SECRET_VALUE = re.compile(r"(?i)((?:pas|pw|token|key|secret|auth|sig|[?&]p)[\w-]*=)[^&\s]+")
 
 
 class InputError(Exception):
@@ -22,6 +25,7 @@ class InputError(Exception):
 def without_secrets(text: str) -> str:
     """With the passwords and keys in its web addresses hidden."""
     text = _TOKEN.sub(rf"\1{HIDDEN}@", _PASSWORD.sub(rf"\1{HIDDEN}@", text))
+    text = _MISTYPED.sub(rf"\1{HIDDEN}@", text)
     return _ADDRESS.sub(lambda address: _SECRET_VALUE.sub(rf"\1{HIDDEN}", address[0]), text)
 
 

@@ -55,6 +55,12 @@ def list_inputs(given: Sequence[PathLike]) -> Inputs:
     return Inputs(list(dict.fromkeys(files)), None, faults)
 
 
+def _remark_on_rates(name: str, rates: Rates | None) -> None:
+    remarks = Remarks()
+    remarks.add(name, rates, Damage())
+    remarks.say()
+
+
 class Detection:
     """One model under one set of rules."""
 
@@ -107,23 +113,20 @@ class Detection:
         def always(span: Span) -> bool:
             return True
 
-        return self._events(OWN_FRAMES, self._spotter.sightings(OWN_FRAMES, frames, always))
+        remark = partial(_remark_on_rates, "your frames, whose times must be in seconds")
+        return self._events(OWN_FRAMES, self._spotter.sightings(OWN_FRAMES, frames, always, remark))
 
     def _of_feed(self, given: str) -> Iterator[Event]:
-        def remark(rates: Rates | None) -> None:
-            remarks = Remarks()
-            remarks.add(feed.name, rates, Damage())
-            remarks.say()
-
         with open_feed(given) as feed, closing(Decoder()) as decoder:
             connections = Connections(feed, partial(self._frames, decoder, feed))
+            remark = partial(_remark_on_rates, feed.name)
             for intake in connections:
                 admits = Pace(feed.name, intake.behind).admits
                 try:
                     sightings = self._spotter.sightings(feed.name, intake, admits, remark)
                     yield from self._events(feed.name, sightings)
                 except InputError as error:
-                    connections.failed(InputError(f"{feed}: {error}"))
+                    connections.failed(error)
 
     def _frames(
         self,

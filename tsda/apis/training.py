@@ -103,7 +103,11 @@ def _habits(listing: Domains, source: Sequence[Clip]) -> Habits:
     for clip, label in sorted(given, key=lambda pair: (pair[1], pair[0].identity)):
         if isinstance(clip, StoredClip) and not is_background(listing.classes[label]):
             events[listing.classes[label]].append(clip)
-    return Habits.of(events, listing.window) if events else Habits()
+    return (
+        Habits.of(events, listing.window, any(map(is_background, listing.classes)))
+        if events
+        else Habits()
+    )
 
 
 def _warn_of_other_rates(data: TrainingData) -> None:

@@ -2,11 +2,14 @@
 
 import argparse
 import json
+import os
 import sys
 from pathlib import Path
 
 import tsda
 from tsda.cli.arguments import add_imports_argument
+
+BROKEN_PIPE = 141  # The exit code that shells expect.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,6 +65,9 @@ def run(args: argparse.Namespace) -> None:
                 row = event.as_row()
                 print(table.line(row) if table else json.dumps(row), flush=True)
         succeeded = True
+    except BrokenPipeError:  # The reader has had enough, as `head` has. Python would say so too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(BROKEN_PIPE) from None
     finally:
         if out:
             out.close(succeeded)

@@ -83,12 +83,9 @@ def _pieces(
     stride = window / 2 if for_events else window
     background = replace(entries[0], label=BACKGROUND, origin=f"{entries[0].path}, {BACKGROUND}")
     for part in outline.parts:
-        reached = part.start
-        for span in [*(span for span, _ in events), Span(part.end, part.end)]:
-            gap = Span(reached, min(span.start, part.end))
+        for gap in part.without(span for span, _ in events):
             if gap.length >= SHORTEST_PIECE * window:
                 yield from (replace(background, span=own) for own in _tiles(gap, window, stride))
-            reached = max(reached, span.end)
     for span, entry in events:
         inside = Span(span.start, min(span.end, outline.seconds))
         if for_events and inside.length > window:

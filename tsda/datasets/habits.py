@@ -40,7 +40,9 @@ class Habits(Schema):
         return min(self.window / STRIDES, LONGEST_STRIDE)
 
     @classmethod
-    def of(cls, events: Mapping[str, Sequence[StoredClip]], window: float | None) -> Self:
+    def of(
+        cls, events: Mapping[str, Sequence[StoredClip]], window: float | None, has_background: bool
+    ) -> Self:
         """From each class's clips. The `window` is as long as the usual one unless given."""
         lengths = [clip.seconds for clips in events.values() for clip in clips]
         window = window or window_for(lengths)
@@ -56,11 +58,7 @@ class Habits(Schema):
                 with_camera = [_course(clip, True) for clip in watched[name]]
                 if _usually_moves(with_camera):
                     counts_camera, courses[name] = True, with_camera
-        resting = [
-            name
-            for name, own in courses.items()
-            if not _usually_moves(own) or np.median([max(c.edges) for c in own]) >= REST
-        ]
+        resting = [name for name, own in courses.items() if _rests(own, has_background)]
         pause = max(np.quantile([c.pause for c in own], HIGH) for own in courses.values())
         margin = np.median([np.mean(c.edges) for own in courses.values() for c in own])
         return cls(
@@ -83,21 +81,35 @@ class _Course(NamedTuple):
     moves: bool
     edges: tuple[float, float]  # At its start, and at its end.
     pause: float  # The longest between.
+    stays: bool  # Whether whoever moved has stayed, in another place or pose.
 
 
 def _course(clip: StoredClip, counts_camera: bool) -> _Course:
-    times = clip.times()[:WATCHED_FRAMES]
-    watch, movements = Watch(counts_camera), {}
-    for index, seconds in enumerate(times):
+    times, rates = clip.times(), clip.rates
+    steps_a_frame = len(times) / clip.seconds / rates.fps if rates else 1
+    indices = range(0, len(times), max(round(steps_a_frame), 1))[:WATCHED_FRAMES]
+    times = [times[index] for index in indices]
+    watch, movements, first = Watch(counts_camera), {}, None
+    for index, seconds in zip(indices, times, strict=True):
         stir = watch.stir(seconds, clip.read("rgb", [index])[0])
-        lasts_throughout = index == len(times) - 1 and index and stir.since == times[1]
+        first = watch.look if first is None else first
+        lasts_throughout = index == indices[-1] and index and stir.since == times[1]
         if stir.since is not None and (stir.moves or lasts_throughout):
             movements[stir.since] = seconds
     if not movements:
-        return _Course(False, (times[-1] - times[0],) * 2, 0)
+        return _Course(False, (times[-1] - times[0],) * 2, 0, False)
     pauses = [start - end for (_, end), (start, _) in pairwise(movements.items())]
     edges = min(movements) - times[0], times[-1] - max(movements.values())
-    return _Course(True, edges, max(pauses, default=0))
+    return _Course(
+        True, edges, max(pauses, default=0), first is not None and not watch.shows(first)
+    )
+
+
+def _rests(courses: Sequence[_Course], has_background: bool) -> bool:
+    """A model that knows the background can itself tell if whoever stays is still in the event."""
+    stays = has_background and 2 * sum(course.stays for course in courses) > len(courses)
+    is_calm = np.median([max(course.edges) for course in courses]) >= REST
+    return bool(stays or is_calm or not _usually_moves(courses))
 
 
 def _usually_moves(courses: Sequence[_Course]) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -86,9 +85,13 @@ class Spotter:
         first, sound = peek(until_a_fault())
         if len(first) > 1 or not faults:
             on_rates(rates := Rates.measure(first))
-            cut = self._excerpts(name, sound, rates, admits)
-            while batch := list(islice(cut, 1 if admits else WINDOWS_AT_ONCE)):
-                yield from self._seen(batch)
+            batch = []
+            for found, excerpt in self._excerpts(name, sound, rates, admits):
+                batch.append((found, excerpt))
+                if admits or not excerpt or len(batch) == WINDOWS_AT_ONCE:
+                    yield from self._seen(batch)
+                    batch = []
+            yield from self._seen(batch)
         if faults:
             raise faults[0]
 

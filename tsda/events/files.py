@@ -15,7 +15,7 @@ from tsda.outputs import remember, require_replaceable
 
 VTT_HEADER = "WEBVTT - events found by tsda\n"
 JSON_VERSION = "tsda events 1"
-JSON_SECONDS = 10  # JSON cannot be added to, so it is written anew at most so often.
+WRITING_SHARE = 0.1  # Of the time, at most. JSON cannot be added to, so it is written anew.
 
 
 class EventFile:
@@ -32,32 +32,32 @@ class EventFile:
         is_plain = {name: stems[Path(name).stem] == 1 and Path(name).exists() for name in inputs}
         self._ids = {name: Path(name).stem if is_plain[name] else name for name in inputs}
         self._results: dict[str, list[dict[str, object]]] = {own: [] for own in self._ids.values()}
-        self._written: float | None = None  # When it last was.
-        self.count = 0
+        self._has_begun, self._next_writing = False, 0.0
 
     def add(self, event: Event) -> None:
-        row, self.count = event.as_row(), self.count + 1
+        row = event.as_row()
         if self._form == ".json":
             segment = [row["start"], row["end"]]
             result = {"label": event.label, "score": row["confidence"], "segment": segment}
             self._results[self._ids[event.path]].append(result)
-            if self._written is None or time.monotonic() - self._written >= JSON_SECONDS:
+            if time.monotonic() >= self._next_writing:
                 self._write()
             return
-        if self._written is None:
+        if not self._has_begun:
             self._write()
         with self._path.open("a", encoding="utf-8", errors="surrogateescape", newline="") as file:
             file.write(csv_text([row.values()]) if self._form == ".csv" else _cue(event))
+        remember(self._path)
 
     def close(self, succeeded: bool) -> None:
-        if self._written is None and not succeeded:
+        if not self._has_begun and not succeeded:
             return
-        if self._written is None or self._form == ".json":
+        if not self._has_begun or self._form == ".json":
             self._write()
-        remember(self._path)
 
     def _write(self) -> None:
         """All of the JSON, or the first line of the others."""
+        began = time.thread_time()
         if self._form == ".json":
             whole = {"version": JSON_VERSION, "results": self._results, "external_data": {}}
             text = json.dumps(whole, indent=1) + "\n"
@@ -65,7 +65,8 @@ class EventFile:
             text = csv_text([Event._fields]) if self._form == ".csv" else VTT_HEADER
         write_text(self._path, text)
         remember(self._path)
-        self._written = time.monotonic()
+        self._has_begun = True
+        self._next_writing = time.monotonic() + (time.thread_time() - began) / WRITING_SHARE
 
 
 def _cue(event: Event) -> str:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from tsda.console import log
 from tsda.errors import InputError
 from tsda.media.clip import Span
-from tsda.media.feeds import Feed
+from tsda.media.feeds import Feed, LostFeedError
 from tsda.media.frames import Frame
 
 HELD_FRAMES = 500
@@ -129,10 +129,10 @@ class Connections:
 
     def failed(self, error: InputError) -> None:
         """Raises it, unless the feed has worked and may return."""
-        if self._began is None or not self._feed.may_return:
-            raise error
+        if self._began is None or not isinstance(error, LostFeedError):
+            raise InputError(f"{self._feed}: {error}") from None
         if not self._is_lost:
-            log.warning(f"Warning: {error}. Trying again until it is back")
+            log.warning(f"Warning: {self._feed}: {error}. Trying again until it is back")
         self._is_lost = self._retries = True
 
     def _offset(self) -> float:

@@ -8,12 +8,12 @@ import numpy as np
 
 from tsda.media.clip import Span
 
-LEAST_BELIEF = 0.5  # In all. What a window's belief lacks of 1 is that nothing happens.
+LEAST_BELIEF = 0.5
 
 
 class Event(NamedTuple):
     path: str  # The input, without any password.
-    start: float  # In seconds from its first frame.
+    start: float  # In seconds from its first frame, or by the clock of a caller's own frames.
     end: float | None  # None where an event is announced as it starts.
     label: str
     confidence: float
@@ -54,7 +54,10 @@ class Merger:
         self._run: _Run | None = None
 
     def add(self, span: Span, belief: np.ndarray | None) -> Iterator[Event]:
-        """A probability for each class and for unknown. Without one, the last belief holds."""
+        """A probability for each class and for unknown. What they lack of 1 is background too.
+
+        Without a belief, the last one holds.
+        """
         if not self._recent:
             if belief is not None:
                 self._recent, self._decided = [(span, belief)], span.start
@@ -72,11 +75,7 @@ class Merger:
 
     def _decide(self, windows: Sequence[tuple[Span, np.ndarray]], until: float) -> Iterator[Event]:
         belief = np.mean([own for _, own in windows], 0)
-        column: int | None = int(belief[:-1].argmax())
-        if belief[-1] > belief[:-1].sum():
-            column = len(belief) - 1
-        elif belief.sum() < LEAST_BELIEF:
-            column = None
+        column = self._column(belief)
         if self._run and self._run.column != column:
             yield from self._finish()
         if column is None:
@@ -87,6 +86,14 @@ class Merger:
         if self._rules.starts and not run.is_announced and (event := self._event(run)):
             run.is_announced = True
             yield event._replace(end=None)
+
+    def _column(self, belief: np.ndarray) -> int | None:
+        """A class's if that of some event is likelier than all else, and else perhaps unknown's."""
+        of_events = belief[:-1] * [label is not None for label in self._rules.labels[:-1]]
+        if of_events.sum() > LEAST_BELIEF:
+            return int(of_events.argmax())
+        is_unknown = belief[-1] > 1 - of_events.sum() - belief[-1]
+        return len(belief) - 1 if is_unknown else None
 
     def _finish(self) -> Iterator[Event]:
         if self._run and (event := self._event(self._run)):

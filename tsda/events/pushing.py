@@ -3,6 +3,7 @@
 import math
 import queue
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from numbers import Real
 
@@ -15,6 +16,8 @@ from tsda.media.region import Region
 from tsda.media.resizing import Size, resize, stored_size
 
 Stamped = tuple[np.ndarray, float]  # uint8 RGB, and its time in seconds.
+_Frames = queue.SimpleQueue[Frame | None]  # None ends them.
+_Answers = queue.SimpleQueue[Event | Exception | None]  # None asks for a frame.
 
 
 class Framer:
@@ -51,10 +54,12 @@ class Pushed:
         self, framer: Framer, events_in: Callable[[Iterable[Frame]], Iterator[Event]]
     ) -> None:
         self._framer, self._is_open = framer, True
-        self._frames: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
-        self._answers: queue.SimpleQueue[Event | Exception | None] = queue.SimpleQueue()
+        self._frames: _Frames = queue.SimpleQueue()
+        self._answers: _Answers = queue.SimpleQueue()
         self._count = 0
-        threading.Thread(target=self._run, args=(events_in,), daemon=True).start()
+        job = events_in, self._frames, self._answers
+        threading.Thread(target=_answer, args=job, daemon=True).start()
+        weakref.finalize(self, self._frames.put, None).atexit = False  # Or the thread would stay.
         self._collect()
 
     def push(self, frame: np.ndarray, seconds: float) -> list[Event]:
@@ -73,18 +78,6 @@ class Pushed:
         self._frames.put(None)
         return self._collect() if self._count > 1 else []
 
-    def _run(self, events_in: Callable[[Iterable[Frame]], Iterator[Event]]) -> None:
-        def asked() -> Frame | None:
-            self._answers.put(None)
-            return self._frames.get()
-
-        try:
-            for event in events_in(iter(asked, None)):
-                self._answers.put(event)
-            self._answers.put(None)
-        except Exception as error:
-            self._answers.put(error)
-
     def _collect(self) -> list[Event]:
         """Until the thread needs another frame."""
         events = []
@@ -94,3 +87,18 @@ class Pushed:
                 raise answer
             events.append(answer)
         return events
+
+
+def _answer(
+    events_in: Callable[[Iterable[Frame]], Iterator[Event]], frames: _Frames, answers: _Answers
+) -> None:
+    def asked() -> Frame | None:
+        answers.put(None)
+        return frames.get()
+
+    try:
+        for event in events_in(iter(asked, None)):
+            answers.put(event)
+        answers.put(None)
+    except Exception as error:
+        answers.put(error)

@@ -30,8 +30,9 @@ from tsda.media.stills import content_digest
 from tsda.media.store import Extraction
 from tsda.media.timing import Moment, moments
 
-VERSION = 4  # Raise it whenever other windows would be found.
+VERSION = 5  # Raise it whenever other windows would be found.
 MOST_WINDOWS = 400  # Of a site.
+LEAST_FRAMES, LONGEST_WAIT = 4, 0.4  # In a window; and between two, in seconds.
 EMPTY_WINDOWS = 16
 LEAST_QUIET = 20  # Windows' worth of stillness. With less, what lies still may be most of it.
 
@@ -118,23 +119,31 @@ def _as_scan(entry: Entry, identity: str, found: dict[str, np.ndarray]) -> Scan:
 def _scanned(parts: Iterable[Iterator[Moment]], habits: Habits) -> dict[str, np.ndarray]:
     windows: list[Span] = []
     quiet: list[Span] = []
-    edges: list[float] = []  # The first and the last time of a part.
-
-    def noted(moment: Moment) -> Moment:
-        edges[:] = [edges[0] if edges else moment.seconds, moment.seconds]
-        return moment
-
     for part in parts:
-        edges.clear()
+        filmed: list[Span] = []
         moving = []
-        for found in find_windows(map(noted, part), habits):
-            if not isinstance(found, Ending) and found.steps:
+        for found in find_windows(_noting(part, filmed), habits):
+            if isinstance(found, Ending):
+                continue
+            if len({step.frame.number for step in found.steps}) >= LEAST_FRAMES:
                 windows.append(found.span)
-                moving += [] if found.is_still else [found.span]
-        ends, starts = [edges[0], *(s.end for s in moving)], [*(s.start for s in moving), edges[1]]
-        quiet += [gap for gap in map(Span, ends, starts) if gap.length >= habits.window]
+            if not found.is_still:
+                moving.append(found.span)
+        gaps = (gap for span in filmed for gap in span.without(moving))
+        quiet += [gap for gap in gaps if gap.length >= habits.window]
     spans = {"windows": windows, "quiet": quiet}
     return {key: np.array(own, float).reshape(-1, 2).round(3) for key, own in spans.items()}
+
+
+def _noting(part: Iterator[Moment], filmed: list[Span]) -> Iterator[Moment]:
+    """Adds to `filmed` the spans in which frames come without a long wait."""
+    number = None
+    for moment in part:
+        if moment.step.frame.number != number:
+            number, now = moment.step.frame.number, moment.seconds
+            goes_on = filmed and now - filmed[-1].end <= LONGEST_WAIT
+            filmed.append(Span(filmed.pop().start if goes_on else now, now))
+        yield moment
 
 
 def _choose(scans: Sequence[Scan], habits: Habits) -> tuple[list[Entry], list[Entry]]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsda.datasets.habits import Habits
-from tsda.media.activity import BLIP, LAG, Watch
+from tsda.media.activity import BLIP, LAG, Stir, Watch
 from tsda.media.clip import Span
 from tsda.media.timing import Moment, Step
 
@@ -62,6 +62,7 @@ class _Finder:
             + BLIP
             + SPARE
         )
+        self._stir = Stir(None, False, False)
         self._stretch: _Stretch | None = None
         self._ended = -math.inf  # When the last stretch did.
         self._empty: np.ndarray | None = None  # The scene outside the stretches.
@@ -71,7 +72,9 @@ class _Finder:
         held.append(moment)
         while now - held[0].seconds > self._reach:
             held.popleft()
-        stir = self._watch.stir(now, np.asarray(moment.step.frame.image))
+        if len(held) == 1 or held[-2].step.frame.number != moment.step.frame.number:
+            self._stir = self._watch.stir(now, np.asarray(moment.step.frame.image))
+        stir = self._stir  # A slow camera's frame serves for several steps.
         # What rests may have come to be there in an instant, as after a cut.
         if stir.since is not None and (stir.moves or (habits.resting and stir.is_large)):
             start = max(stir.since - LAG - habits.margin, self._ended, held[0].seconds)

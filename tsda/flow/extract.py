@@ -30,7 +30,7 @@ from tsda.media.decoder import Decoder, Library
 from tsda.media.frames import Damage, Frame
 from tsda.media.stills import content_digest
 from tsda.media.store import Extraction, Layout, Record
-from tsda.media.timing import TOO_SHORT, Rates, Step, steps
+from tsda.media.timing import TOO_SHORT, Rates, Step, step_times, steps
 from tsda.ranks import usable_cores
 from tsda.schema import NewerFormatError, differences
 
@@ -242,9 +242,8 @@ class _Extractor:
         fps = self.settings.fps
         if span == WHOLE and (fps or not frames[0].has_time):
             return None
-        if fps:
-            return [round(frames[0].seconds + number / fps, 9) for number in range(count)]
-        return [round(frame.seconds, 9) for frame in frames]
+        times = step_times(frames, count, fps) if fps else [frame.seconds for frame in frames]
+        return [round(seconds, 9) for seconds in times]
 
     def _is_finished(self, out: Path, sha256: str) -> bool:
         try:

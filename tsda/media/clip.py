@@ -1,7 +1,7 @@
 """What the rest of tsda asks of a clip, however it is kept."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -29,6 +29,18 @@ class Span(NamedTuple):
 
     def shared_with(self, other: "Span") -> float:
         return max(min(self.end, other.end) - max(self.start, other.start), 0)
+
+    def without(self, others: Iterable["Span"]) -> Iterator["Span"]:
+        """What is left of it. The others are in the order of their starts."""
+        reached = self.start
+        for other in others:
+            if other.start >= self.end:
+                break
+            if other.start > reached:
+                yield Span(reached, other.start)
+            reached = max(reached, other.end)
+        if reached < self.end:
+            yield Span(reached, self.end)
 
 
 WHOLE = Span(0, math.inf)

@@ -201,7 +201,9 @@ def _answers(request: Request) -> Iterator[Frame | Damage | Exception | None]:
                 shape = shape or stored_size(image.shape[1], image.shape[0], request.size)
                 frame = frame._replace(image=resize(image, shape))
             yield frame
-    except (InputError, MemoryError, OSError) as error:
+    except InputError as error:
+        yield error
+    except (MemoryError, OSError) as error:
         yield InputError(str(error) or "out of memory")
     except Exception:
         yield DecoderError(

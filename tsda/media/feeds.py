@@ -20,6 +20,10 @@ TIMEOUT = 10.0  # Seconds that a camera may be silent.
 PROBED = 1_000_000  # Microseconds of the stream by which FFmpeg tells its form.
 
 
+class LostFeedError(InputError):
+    """It has stopped, or cannot be reached, and may return."""
+
+
 @dataclass(frozen=True, repr=False)
 class Feed:
     address: str  # For FFmpeg alone: it may hold a password.

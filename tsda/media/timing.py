@@ -4,6 +4,7 @@ The functions that take frames one by one hold less than a second of them.
 """
 
 import statistics
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, groupby, islice, pairwise
@@ -12,6 +13,7 @@ from typing import NamedTuple, Self
 from pydantic import PositiveFloat
 
 from tsda.errors import InputError
+from tsda.media.clip import ROUNDING
 from tsda.media.frames import Frame
 from tsda.schema import Schema
 
@@ -123,6 +125,15 @@ def steps(frames: Iterable[Frame], fps: float | None) -> Iterator[Step]:
     if fps is None:
         return _as_they_come(frames)
     return _evenly(_distinct(_unbunched(_without_gaps(frames, 1 / fps))), 1 / fps)
+
+
+def step_times(frames: Sequence[Frame], count: int, fps: float) -> list[float]:
+    """When the first so many `steps` of these frames were, with the breaks in their places."""
+    closed, times = [frame.seconds for frame in _without_gaps(frames, 1 / fps)], []
+    for number in range(count):
+        last = bisect_right(closed, number / fps + ROUNDING) - 1
+        times.append(frames[last].seconds + number / fps - closed[last])
+    return times
 
 
 def moments(frames: Iterable[Frame], fps: float | None) -> Iterator[Iterator[Moment]]:

@@ -15,11 +15,12 @@ from av.video.reformatter import VideoReformatter
 from tsda import limits
 from tsda.errors import InputError
 from tsda.media.damage import Tally
-from tsda.media.feeds import Feed
+from tsda.media.feeds import Feed, LostFeedError
 from tsda.media.frames import GLANCE_SIZE, USUAL_FPS, Damage, Decoded
 from tsda.media.timing import GAP_SECONDS
 
 COMPARED_EVERY = 10  # Frames.
+PIPE_ADVICE = "A pipe needs a format such as MPEG-TS or Matroska: most MP4 files cannot pass one"
 
 OnDamage = Callable[[Damage], object]
 
@@ -81,24 +82,24 @@ def decode_frames(
 
 def decode_feed(feed: Feed, on_damage: OnDamage) -> Iterator[Decoded]:
     """It raises when a feed that has no end of its own stops. No message holds the address."""
+    has_end, options = not feed.may_return, feed.options()
     try:
-        with av.open(
-            feed.address, "r", feed.format, feed.options(), timeout=feed.timeout
-        ) as opened:
+        with av.open(feed.address, "r", feed.format, options, timeout=feed.timeout) as opened:
+            is_file = bool(opened.duration) or (opened.size or 0) > 0
+            has_end |= is_file
             stream = _video_stream(opened)
-            has_end = bool(opened.duration) or (opened.size or 0) > 0
             tally = Tally(opened, stream)
             yield from _decode(opened, stream, tally, skim=False)
-            if feed.may_return and not has_end:
-                raise InputError("the stream has stopped")
-            if has_end:
+            if is_file:
                 tally.check_length()
             if tally.refused:
                 on_damage(Damage(tally.refused))
-    except av.FFmpegError as error:
-        raise InputError(
-            "no answer" if isinstance(error, av.ExitError) else str(error.strerror)
-        ) from None
+    except (av.FFmpegError, InputError) as error:
+        why = "no answer" if isinstance(error, av.ExitError) else getattr(error, "strerror", error)
+        advice = "" if feed.may_return else f". {PIPE_ADVICE}"
+        raise (InputError if has_end else LostFeedError)(f"{why}{advice}") from None
+    if not has_end:
+        raise LostFeedError("the stream has stopped")
 
 
 def _video_stream(container: InputContainer) -> VideoStream:

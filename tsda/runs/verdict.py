@@ -43,7 +43,8 @@ def verdict(findings: Findings) -> list[str]:
     apart = next(words for most, words in GAPS.items() if gap < most)
     lines.append(f"The domains are {apart}: {gap:.2f} times the distance between classes.")
     for site in findings.sites:
-        lines += _of_site(site, findings.classes)
+        if any(site.counts) or not findings.is_recorded:
+            lines += _of_site(site, findings.classes)
     if not findings.sites:
         lines += _of_sample(findings, findings.sample)
     measure = MEASURE_EVENTS if findings.is_recorded else MEASURE
@@ -61,7 +62,12 @@ def _worries(findings: Findings, sample: Sample) -> Iterator[Worry]:
         kind = "source-only" if findings.name == "source_only" else "only centred on the target"
         yield Worry(f"Learning from its own guesses did not look safe, so the model is {kind}.", "")
     for site in findings.sites:
-        yield from _site_worries(site, "the target" if len(findings.sites) == 1 else site.name)
+        where = "the target" if len(findings.sites) == 1 else site.name
+        if findings.is_recorded and not any(site.counts):
+            advice = "add recordings in which the classes occur. They need no labels."
+            yield Worry(f"Nothing like an event happens in {where}, so little was learnt.", advice)
+        else:
+            yield from _site_worries(site, where)
     if sample.collapsed:
         advice = "if the target does hold other classes, add labelled clips from it to the source."
         yield Worry("The model gives most of the target the same few classes.", advice)
