@@ -87,7 +87,7 @@ def _site_worries(site: SiteFindings, where: str) -> Iterator[Worry]:
         )
         advice = (
             "look at the unknown clips in the report. Give any action that matters a class, "
-            "and each camera a --target of its own."
+            "and each camera a path of its own."
         )
         yield Worry(finding, advice)
     if not any(site.counts):
