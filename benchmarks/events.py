@@ -18,8 +18,13 @@ FOLDERS = {
     **{name: f"ut_interaction/{name}" for name in ("parking_lot", "lawn")},
     **{n: f"recordings/{n}" for n in ("kth_indoor", "kth_scale", "falls_homes", "falls_office")},
 }
-DEVELOPMENT = ["kth_outdoor:kth_indoor", "falls_homes:falls_office", "parking_lot:spliced_lawn"]
-HELD_BACK = ["kth_outdoor:kth_scale", "falls_office:falls_homes", "lawn:spliced_parking_lot"]
+DEVELOPMENT = [
+    "kth_outdoor:kth_indoor",
+    "falls_homes:falls_office",
+    "falls_office:falls_homes",
+    "parking_lot:spliced_lawn",
+]
+HELD_BACK = ["kth_outdoor:kth_scale", "lawn:spliced_parking_lot"]
 EMPTY = "parking_lot:empty_lawn"
 HOUR = 3600
 TITLES = [

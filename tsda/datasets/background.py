@@ -17,6 +17,7 @@ from tsda.media.clip import Span
 
 BACKGROUND = "background"
 WINDOW_SHARE = 0.5  # Of the usual span, where windows are cut from the spans to learn from.
+TELLING_SECONDS = 2  # They are not cut shorter: less shows too little of an action.
 SHORTEST_PIECE = 0.5  # Of a window.
 MOST_PIECES = 150  # Of the background, and of each class; or one for each span, if that is more.
 
@@ -53,8 +54,9 @@ def with_pieces(
 def _window_of(entries: Sequence[Entry], for_events: bool) -> float | None:
     """None where no event is a span: the clips' lengths will then tell."""
     lengths = [e.span.length for e in entries if e.span and _is_event(e)]
-    share = WINDOW_SHARE if for_events else 1
-    return window_for([share * length for length in lengths]) if lengths else None
+    if for_events:
+        lengths = [max(WINDOW_SHARE * own, min(own, TELLING_SECONDS)) for own in lengths]
+    return window_for(lengths) if lengths else None
 
 
 def _is_event(entry: Entry) -> bool:

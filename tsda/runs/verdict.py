@@ -68,7 +68,7 @@ def _worries(findings: Findings, sample: Sample) -> Iterator[Worry]:
             yield Worry(f"Nothing like an event happens in {where}, so little was learnt.", advice)
         else:
             yield from _site_worries(site, where)
-    if sample.collapsed:
+    if sample.collapsed and not findings.is_recorded:  # Most of a recording may be one thing.
         advice = "if the target does hold other classes, add labelled clips from it to the source."
         yield Worry("The model gives most of the target the same few classes.", advice)
     if not findings.sites:
