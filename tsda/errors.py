@@ -29,6 +29,11 @@ def without_secrets(text: str) -> str:
     return _ADDRESS.sub(lambda address: _SECRET_VALUE.sub(rf"\1{HIDDEN}", address[0]), text)
 
 
+def naming(path: object, error: Exception) -> str:
+    """The error's message, with the file before it unless it has that already."""
+    return str(error) if str(path) in str(error) else f"{path}: {error}"
+
+
 def listed(items: Iterable[object], most: int = 20) -> str:
     """The items on indented lines of their own, cut short where there are many."""
     lines = [f"\n  {item}" for item in items]

@@ -72,7 +72,7 @@ def check(
         sets["target"] = []
         with checked.noting_faults():
             found = outlines_of(entry.path for entry in domains.targets).values()
-            minutes = sum(part.length for outline in found for part in outline.parts) / 60
+            minutes = sum(outline.footage for outline in found) / 60
             checked.facts.append(f"recordings: {len(found)}, of {minutes:.1f} minutes in all")
     elif untrimmed := find_untrimmed(domains.sources, domains.targets):
         checked.faults.append(untrimmed.advice)

@@ -11,7 +11,7 @@ from tsda.apis.options import PathLike
 from tsda.console import progress_bar
 from tsda.datasets.listing import list_entries
 from tsda.datasets.remarks import Remarks
-from tsda.errors import InputError, listed, without_secrets
+from tsda.errors import InputError, listed, naming, without_secrets
 from tsda.events.detector import Judge, Sighting, Spotter
 from tsda.events.live import Connections, Pace
 from tsda.events.merging import Event, Rules
@@ -80,7 +80,7 @@ class Detection:
             try:
                 yield from self._events(str(path), sightings)
             except (InputError, OSError) as error:
-                faults.append(str(error) if str(path) in str(error) else f"{path}: {error}")
+                faults.append(naming(path, error))
         if faults:
             raise InputError(f"cannot look through these to the end:{listed(faults, len(faults))}")
 

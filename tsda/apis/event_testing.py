@@ -14,8 +14,8 @@ from tsda.datasets.gathering import is_uneventful, list_parts
 from tsda.datasets.labels import class_names, not_among
 from tsda.datasets.outlines import outlines
 from tsda.errors import InputError, listed
-from tsda.events.detector import Judge, Spotter, rules_for
-from tsda.events.merging import Event
+from tsda.events.detector import Judge, Spotter
+from tsda.events.merging import Event, Rules
 from tsda.events.scoring import event_metrics
 from tsda.models.model import Model, Scorer
 from tsda.runtime import Runtime
@@ -52,15 +52,14 @@ def read_truth(given: Sequence[Path], classes: list[str], rename: Mapping[str, s
         for e, name in named
         if e.span and name in classes and not is_background(name)
     ]
-    footage = sum(part.length for outline in found.values() for part in outline.parts)
+    footage = sum(outline.footage for outline in found.values())
     return Truth([*dict.fromkeys(events)], {p: own.seconds for p, own in found.items()}, footage)
 
 
 def find_events(
-    models: Sequence[Model], runtime: Runtime, recordings: Sequence[Path]
+    models: Sequence[Model], rules: Rules, runtime: Runtime, recordings: Sequence[Path]
 ) -> list[list[Event]]:
     """Those of each model. They share the first one's features."""
-    rules = rules_for(models[0].card)
 
     def of_all(paths: Sequence[Path]) -> list[list[list[Event]]]:
         each = []

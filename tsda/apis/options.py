@@ -8,6 +8,7 @@ from typing import Any, get_args
 from tsda.config import RunConfig, data_paths
 from tsda.config_file import ConfigFile
 from tsda.datasets.listing import find_kind
+from tsda.errors import InputError
 from tsda.media.clip import Kind
 from tsda.shipped import find_config
 
@@ -21,6 +22,11 @@ def configured(
     """The arguments that were given win over `cfg_options`, and those over the file."""
     options = {**(cfg_options or {}), **{k: v for k, v in given.items() if v is not None}}
     return ConfigFile(find_config(Path(config)), {k: _plain(v) for k, v in options.items()})
+
+
+def refuse_both(target: object, recordings: object) -> None:
+    if target and recordings:
+        raise InputError("give --target for trimmed clips or --recordings for footage, not both")
 
 
 def _plain(value: object) -> object:

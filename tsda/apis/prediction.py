@@ -23,7 +23,7 @@ from tsda.datasets.outlines import outlines
 from tsda.datasets.remarks import Remarks
 from tsda.datasets.stored import open_stored
 from tsda.datasets.windows import during, windows
-from tsda.errors import InputError, listed
+from tsda.errors import InputError, listed, naming
 from tsda.evaluation.predictions import Prediction, describe
 from tsda.events.detector import Spotter, rules_for
 from tsda.events.merging import Event
@@ -135,9 +135,7 @@ class Predictor:
         remarks = Remarks()
 
         def note(path: Path, error: Exception) -> None:
-            results[path].faults.append(
-                str(error) if str(path) in str(error) else f"{path}: {error}"
-            )
+            results[path].faults.append(naming(path, error))
 
         def clips(advance: Callable[[float], None]) -> Iterator[tuple[Clip, Span | None]]:
             for path, entries in zip(results, files, strict=True):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsda import ranks
+from tsda.apis.options import refuse_both
 from tsda.config import RunConfig, data_paths
 from tsda.console import log
 from tsda.datasets.background import with_pieces
@@ -40,8 +41,7 @@ def list_domains(cfg: RunConfig, kind: Kind) -> Domains:
         raise InputError("no source data: give --source and --target")
     if uses_target and not unlabelled:
         raise InputError("no target data: give --source and --target, or --recordings")
-    if cfg.target and cfg.recordings:
-        raise InputError("give --target for trimmed clips or --recordings for footage, not both")
+    refuse_both(cfg.target, cfg.recordings)
     parts = list_parts(data_paths(cfg.source), kind, "source")
     # A source-only run shows its target in the verdict, but can do without one.
     wanted = [path for path in data_paths(unlabelled) if uses_target or exists(path)]

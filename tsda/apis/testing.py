@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tsda import ranks
 from tsda.apis.event_testing import find_events, metrics_of, read_truth
-from tsda.apis.options import PathLike, Paths, configured
+from tsda.apis.options import PathLike, Paths, configured, refuse_both
 from tsda.cache import leased
 from tsda.config import RunConfig, data_paths
 from tsda.config_file import ConfigFile, is_saved_config, saved_values
@@ -58,8 +58,7 @@ def test(
     cfg_options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Return the metrics of labelled clips, or of events, and write them in the work folder."""
-    if target and recordings:
-        raise InputError("give --target for trimmed clips or --recordings for footage, not both")
+    refuse_both(target, recordings)
     options = dict(cfg_options or {})
     if model is None and Path(config).suffix == ".safetensors":
         config, model = Path(config).parent, config
@@ -99,11 +98,11 @@ def _score_events(
 ) -> dict[str, Any]:
     folder = Path(cfg.work_dir)
     require_replaceable(folder / TIMELINES_NAME, is_timelines, "--work-dir")
-    rules_for(loaded.card)
+    rules = rules_for(loaded.card)
     truth = read_truth(given, loaded.card.classes, cfg.rename_classes)
     log.info(f"Testing {model_path} on {runtime}: {len(truth.lengths)} recordings")
     others = {n: own for n, own in _beside(loaded, model_path) if own.has_features_of(loaded)}
-    found, *theirs = find_events([loaded, *others.values()], runtime, list(truth.lengths))
+    found, *theirs = find_events([loaded, *others.values()], rules, runtime, list(truth.lengths))
     metrics = metrics_of(found, truth)
     for name, events in zip(others, theirs, strict=True):
         metrics.setdefault("candidates", {})[name] = metrics_of(events, truth)["overlaps"]

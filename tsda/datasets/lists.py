@@ -43,8 +43,12 @@ def read_text(path: Path) -> str:
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The lines that hold anything, stripped, with their numbers."""
-    lines = enumerate(map(str.strip, read_text(path).split("\n")), 1)
+    return _lines(read_text(path))
+
+
+def _lines(text: str) -> list[tuple[int, str]]:
+    """Those that hold anything, stripped, with their numbers."""
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
     return [(number, line) for number, line in lines if line]
 
 
@@ -66,12 +70,13 @@ def _refuse_hmdb_split(file: Path) -> None:
 def read_list(request: Request, missing_ok: bool) -> list[Entry]:
     file = request.path
     _refuse_hmdb_split(file)
-    suffix, texts = file.suffix.lower(), read_lines(file)
+    content = read_text(file)
+    suffix, texts = file.suffix.lower(), _lines(content)
     if suffix == ".json":
-        lines = table_lines(read_json_labels(file, read_text(file)))
+        lines = table_lines(read_json_labels(file, content))
     elif suffix in TABLE_SUFFIXES and not _is_plain_list([text for _, text in texts]):
-        lines = table_lines(read_table_labels(file, read_text(file)))
-    elif table := read_text_labels(file, read_text(file)):
+        lines = table_lines(read_table_labels(file, content))
+    elif table := read_text_labels(file, content):
         lines = table_lines(table)
     else:  # Names may hold spaces, so the path is the longest start of the line that exists.
         lines = [

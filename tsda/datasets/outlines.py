@@ -28,6 +28,11 @@ class Outline(NamedTuple):
     def seconds(self) -> float:
         return self.parts[-1].end
 
+    @property
+    def footage(self) -> float:
+        """Its seconds without the breaks."""
+        return sum(part.length for part in self.parts)
+
     def busyness(self, span: Span) -> float:
         """Frames take more bytes where things move."""
         return float(self.sizes[int(span.start) : int(span.end) + 1].mean())

@@ -30,7 +30,7 @@ class Intake:
         """`offset` is asked for the time of the first frame, once that has come."""
         self._queue: queue.Queue[Frame | Exception | None] = queue.Queue(HELD_FRAMES)
         self._closed = threading.Event()
-        self._newest: float | None = None
+        self.newest: float | None = None  # The time of the last frame that has come.
         self._is_live = False
         threading.Thread(target=self._read, args=(frames, offset), daemon=True).start()
 
@@ -40,14 +40,9 @@ class Intake:
                 raise item
             yield item
 
-    @property
-    def newest(self) -> float | None:
-        """The time of the last frame that has come."""
-        return self._newest
-
     def behind(self, seconds: float) -> float:
         """How late it is for that time. A file that is piped in can wait, and is never late."""
-        return (self._newest or 0) - seconds if self._is_live else 0
+        return (self.newest or 0) - seconds if self._is_live else 0
 
     def close(self) -> None:
         self._closed.set()
@@ -59,7 +54,7 @@ class Intake:
             for frame in frames:
                 waited += time.monotonic() - asked
                 start = offset() if start is None else start
-                self._newest = now = start + frame.seconds
+                self.newest = now = start + frame.seconds
                 waits.append((now, waited))
                 while len(waits) > 1 and now - waits[1][0] >= PACE_SECONDS:
                     waits.popleft()
@@ -113,18 +108,17 @@ class Connections:
         self._began: float | None = None  # By this machine's clock.
         self._reached = 0.0
         self._is_lost = self._retries = False
-        self._intake: Intake | None = None
 
     def __iter__(self) -> Iterator[Intake]:
         while True:
-            self._intake, self._retries = Intake(self._read(), self._offset), False
+            intake, self._retries = Intake(self._read(), self._offset), False
             try:
-                yield self._intake
+                yield intake
             finally:
-                self._intake.close()
+                intake.close()
             if not self._retries:
                 return
-            self._reached = self._intake.newest or self._reached
+            self._reached = intake.newest or self._reached
             time.sleep(RETRY_SECONDS)
 
     def failed(self, error: InputError) -> None:

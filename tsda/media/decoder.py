@@ -172,7 +172,7 @@ def _read(request: Request, on_damage: Callable[[Damage], object]) -> Iterator[D
     if isinstance(request.path, Feed):
         from tsda.media.video import decode_feed
 
-        return decode_feed(request.path, on_damage)
+        return decode_feed(request.path)
     if request.path.is_dir() or request.path.suffix.lower() == PACKED_SUFFIX:
         from tsda.media.stills import read_stills
 

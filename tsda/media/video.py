@@ -80,7 +80,7 @@ def decode_frames(
         raise InputError(f"unreadable: {error.strerror}") from None
 
 
-def decode_feed(feed: Feed, on_damage: OnDamage) -> Iterator[Decoded]:
+def decode_feed(feed: Feed) -> Iterator[Decoded]:
     """It raises when a feed that has no end of its own stops. No message holds the address."""
     has_end, options = not feed.may_return, feed.options()
     try:
@@ -92,8 +92,6 @@ def decode_feed(feed: Feed, on_damage: OnDamage) -> Iterator[Decoded]:
             yield from _decode(opened, stream, tally, skim=False)
             if is_file:
                 tally.check_length()
-            if tally.refused:
-                on_damage(Damage(tally.refused))
     except (av.FFmpegError, InputError) as error:
         why = "no answer" if isinstance(error, av.ExitError) else getattr(error, "strerror", error)
         advice = "" if feed.may_return else f". {PIPE_ADVICE}"
@@ -146,7 +144,9 @@ def _decode(
             wait = interval if now is None or stamp is None or now <= stamp else now - stamp
             seconds, stamp = seconds + wait, now
             tally.add_frame(frame, wait)
-            if glance is None or not skim:
+            if not skim:
+                glance = partial(_glance, frame, to_grey)
+            elif glance is None:  # Every frame is the first.
                 glance = cache(partial(_glance, frame, to_grey))
             convert = partial(_as_displayed, frame, to_rgb)
             yield Decoded(seconds if has_times else None, convert, glance, bytes_read, promised)

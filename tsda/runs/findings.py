@@ -14,10 +14,17 @@ from tsda.schema import Schema, check_format
 FORMAT = 3
 FINDINGS_NAME = "findings.json"
 
+Jpeg = Annotated[str, Field(pattern=r"^[A-Za-z0-9+/=]*$")]  # In base 64.
+
+
+def as_text(path: object) -> str:
+    """A file's name need not be UTF-8."""
+    return str(path).encode(errors="replace").decode()
+
 
 class Example(Schema):
     row: dict[str, str | float]  # As `predict` writes it.
-    jpeg: Annotated[str, Field(pattern=r"^[A-Za-z0-9+/=]*$")]  # In base 64.
+    jpeg: Jpeg
 
 
 class Sample(Schema):

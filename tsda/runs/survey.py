@@ -21,7 +21,7 @@ from tsda.media.resizing import resize, stored_size
 from tsda.models.fusion import fuse_by_modality
 from tsda.models.model import Logits, Model, Scorer
 from tsda.recipes.guard import Grounds
-from tsda.runs.findings import Example, Findings, Sample, SiteFindings
+from tsda.runs.findings import Example, Findings, Sample, SiteFindings, as_text
 from tsda.trainers import Result, Trainer
 
 SOURCE_CLIPS = 150
@@ -56,7 +56,7 @@ def _of_site(trainer: Trainer, result: Result, site: Site, grounds: Grounds) -> 
     assert odds is not None
     fused = logits["fused"]
     return SiteFindings(
-        name=_as_text(site.name),
+        name=as_text(site.name),
         clips=len(site.clips),
         **grounds._asdict(),
         unknown=float((odds > 0).float().mean()),
@@ -151,12 +151,7 @@ def _examples(
 
 def _named(clip: Clip) -> str:
     """As the user knows it."""
-    return _as_text(named(getattr(clip, "video", None) or clip.path, getattr(clip, "span", None)))
-
-
-def _as_text(path: object) -> str:
-    """A file's name need not be UTF-8."""
-    return str(path).encode(errors="replace").decode()
+    return as_text(named(getattr(clip, "video", None) or clip.path, getattr(clip, "span", None)))
 
 
 def _thumbnail(clip: Clip) -> str:

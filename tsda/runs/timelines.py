@@ -4,18 +4,17 @@ import base64
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
 
 import cv2
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import PositiveFloat
 
 from tsda.events.merging import Event
 from tsda.events.scoring import OVERLAPS, matches, span_of
 from tsda.files import write_text
 from tsda.media.clip import Span
 from tsda.media.decoder import Decoder
-from tsda.runs.findings import read_record
+from tsda.runs.findings import Jpeg, as_text, read_record
 from tsda.schema import Schema
 
 FORMAT = 1
@@ -32,7 +31,7 @@ class Mark(Schema):
     label: str
     confidence: float | None  # None for a true event.
     is_matched: bool
-    jpeg: Annotated[str, Field(pattern=r"^[A-Za-z0-9+/=]*$")] = ""  # In base 64.
+    jpeg: Jpeg = ""
 
 
 class Timeline(Schema):
@@ -72,8 +71,7 @@ def write_timelines(
                 )
                 for event, confidence, is_matched in own
             ]
-            name = str(path).encode(errors="replace").decode()
-            timelines.append(Timeline(path=name, seconds=seconds, marks=drawn))
+            timelines.append(Timeline(path=as_text(path), seconds=seconds, marks=drawn))
     write_text(folder / TIMELINES_NAME, Timelines(recordings=timelines).model_dump_json() + "\n")
 
 
